@@ -14,8 +14,8 @@ import nextpick
 from benchmarks.http_load import http_latency
 from benchmarks.measure import recall_and_mrr, run_pipeline, seconds
 from nextpick.formats.clicks import read_clicks
-from nextpick.sessions.log import make_pairs
-from nextpick.sessions.ranking import NetworkRanker
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.ranking.rankers import NetworkRanker
 
 HERE = Path(__file__).parent
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.measure import nextpick, run_pipeline, seconds
 from nextpick import load
-from nextpick.environment import import_mlflow
+from nextpick.core.environment import import_mlflow
 from nextpick.formats.clicks import read_clicks
 
 MODEL = "data/06_models/piagnn"

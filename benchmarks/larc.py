@@ -18,9 +18,9 @@ from benchmarks.measure import seconds
 from nextpick import LARC
 from nextpick.formats.items import read_items
 from nextpick.formats.ratings import read_ratings
-from nextpick.ratings.data import RatingData, clean_ratings, split_in_time
-from nextpick.ratings.demo import simulated_ratings
-from nextpick.ratings.evaluation import evaluate, list_curves
+from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
+from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.evaluation.protocols import evaluate, list_curves
 from nextpick.ratings.settings import LARCSettings
 
 DATA_SETS = {"ml-100k": ("u.data", "u.item"), "ml-1m-half": ("ratings.dat.gz", "movies.dat")}

@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmarks.measure import recall_and_mrr
 from nextpick import PIAGNN
-from nextpick.sessions.evaluation import accuracy, evaluate
-from nextpick.sessions.log import make_pairs
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.evaluation.metrics import accuracy, evaluate
 
 ITEM, SESSION = "page 2 (clothing model)", "session ID"
 ATTRIBUTES = ["page 1 (main category)", "colour", "page"]

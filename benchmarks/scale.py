@@ -42,7 +42,7 @@ def items(folder: Path) -> None:
     import pandas as pd
 
     from nextpick import PIAGNN
-    from nextpick.sessions.log import make_pairs
+    from nextpick.sessions.data.log import make_pairs
     from nextpick.sessions.settings import piagnn_settings
     from nextpick.sessions.training.fitting import train
 
@@ -68,7 +68,7 @@ def sessions(folder: Path) -> None:
     """The whole piagnn pipeline on a log, on that log with a robot in it, and on ten times the log."""
     import pandas as pd
 
-    from nextpick.sessions.simulator import simulate_clicks
+    from nextpick.sessions.data.simulator import simulate_clicks
 
     small = simulate_clicks(25_000, 6_000)[0].drop(columns="user")
     times = small["time"].median() + pd.to_timedelta(range(100_000), unit="s")

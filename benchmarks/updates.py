@@ -12,12 +12,12 @@ import numpy as np
 from benchmarks.measure import recall_and_mrr
 from nextpick import PIAGNN
 from nextpick.formats.clicks import read_clicks
-from nextpick.sessions.cleaning import form_sessions
-from nextpick.sessions.evaluation import evaluate
-from nextpick.sessions.log import make_pairs
+from nextpick.sessions.data.cleaning import form_sessions
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.data.simulator import simulate_clicks
+from nextpick.sessions.data.splitting import split_by_time
+from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.settings import SessionRules
-from nextpick.sessions.simulator import simulate_clicks
-from nextpick.sessions.splitting import split_by_time
 
 BATCHES, BATCH_SHARE = 3, 0.03
 

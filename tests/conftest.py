@@ -21,7 +21,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def shop():
     """A small simulated shop: its clicks and its item table."""
-    from nextpick.sessions.simulator import simulate_clicks, simulate_items
+    from nextpick.sessions.data.simulator import simulate_clicks, simulate_items
 
     return simulate_clicks(sessions=3_000, items=360)[0], simulate_items(360)
 
@@ -55,7 +55,7 @@ def browser():
 @pytest.fixture(scope="session")
 def larc_folder(tmp_path_factory):
     from nextpick import LARC
-    from nextpick.ratings.demo import simulated_ratings
+    from nextpick.ratings.data.simulator import simulated_ratings
 
     folder = tmp_path_factory.mktemp("models") / "larc"
     LARC().fit(*simulated_ratings(n_users=200, n_items=240, per_user=45)).save(folder)

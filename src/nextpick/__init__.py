@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpick.core.errors import NextpickError
-    from nextpick.loading import load
     from nextpick.ratings.model import LARC
+    from nextpick.serving.loading import load
     from nextpick.sessions.model import PIAGNN
 
 __all__ = ["LARC", "PIAGNN", "NextpickError", "load"]
@@ -16,7 +16,7 @@ _HOMES = {
     "LARC": "ratings.model",
     "PIAGNN": "sessions.model",
     "NextpickError": "core.errors",
-    "load": "loading",
+    "load": "serving.loading",
 }
 
 

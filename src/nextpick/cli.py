@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
+from nextpick.core.environment import SHIPPED_CONF, opt_out_of_telemetry
 from nextpick.core.errors import NextpickError
-from nextpick.environment import SHIPPED_CONF, opt_out_of_telemetry
 
 opt_out_of_telemetry()
 
@@ -43,7 +43,7 @@ def run(context: click.Context, arguments: tuple[str, ...]) -> None:
     """Run a pipeline, with the options of `kedro run`."""
     if not Path("conf/logging.yml").exists():
         os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(SHIPPED_CONF / "logging.yml"))
-    from nextpick.running import run_command
+    from nextpick.project.running import run_command
 
     with run_command.make_context("run", list(arguments), parent=context.parent) as inner:
         run_command.invoke(inner)
@@ -92,8 +92,8 @@ def recommend(
         raise click.UsageError("Give either --input, or IDS and --user.")
     if not (source or ids):
         raise click.UsageError("Give some IDS, or a file with --input.")
-    from nextpick.loading import load
     from nextpick.serving.batch import lists_for_file, lists_for_ids
+    from nextpick.serving.loading import load
     from nextpick.serving.output import write_lists
 
     given = {name: value for name, value in options.items() if value not in (None, ())}

@@ -11,7 +11,7 @@ from kedro_datasets._typing import JSONPreview, TablePreview
 
 from nextpick.core.atomic import replacing
 from nextpick.core.provenance import Provenance
-from nextpick.loading import load
+from nextpick.serving.loading import load
 
 
 class _LocalDataset(AbstractDataset[Any, Any]):

@@ -6,9 +6,9 @@ from typing import Any
 
 from kedro.config import OmegaConfigLoader
 
-from nextpick.environment import SHIPPED_CONF, opt_out_of_telemetry
-from nextpick.hooks import RunHooks
-from nextpick.parameters import Parameters
+from nextpick.core.environment import SHIPPED_CONF, opt_out_of_telemetry
+from nextpick.project.hooks import RunHooks
+from nextpick.project.parameters import Parameters
 
 opt_out_of_telemetry()
 warnings.filterwarnings("ignore", message=".*register_new_resolver")

@@ -2,10 +2,10 @@ import pytest
 from omegaconf import OmegaConf
 
 from nextpick import NextpickError
-from nextpick.pipeline_choice import checked_pipelines
-from nextpick.ratings import comparison as ratings
+from nextpick.project.pipeline_choice import checked_pipelines
+from nextpick.ratings.evaluation import comparison as ratings
 from nextpick.ratings.settings import larc_settings
-from nextpick.sessions import comparison as sessions
+from nextpick.sessions.evaluation import comparison as sessions
 from nextpick.sessions.settings import piagnn_settings
 from tests.commands import ROOT
 

@@ -8,7 +8,7 @@ from kedro.runner import SequentialRunner
 
 import nextpick
 from nextpick.pipelines.larc import create_pipeline
-from nextpick.ratings.demo import simulated_ratings
+from nextpick.ratings.data.simulator import simulated_ratings
 
 KEYS = {"rmse", "mae", "online_rmse", "precision_at_10", "recall_at_10", "rated_precision_at_10"}
 

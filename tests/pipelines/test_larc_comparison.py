@@ -9,7 +9,7 @@ from nextpick import NextpickError
 from nextpick.core.comparison import comparison_table
 from nextpick.pipelines.larc import nodes
 from nextpick.pipelines.larc_comparison import compare, report
-from nextpick.ratings.demo import simulated_ratings
+from nextpick.ratings.data.simulator import simulated_ratings
 from tests.commands import command
 
 

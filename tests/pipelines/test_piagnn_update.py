@@ -12,7 +12,9 @@ def test_a_new_day_is_read_as_the_first_log_was(tmp_path):
     )
     PIAGNN(dimensions=8, epochs=1).fit(first, columns={"session": "visit", "item": "thing"}).save(tmp_path)
     first.assign(date="01/04/2024").to_csv(tmp_path / "day.csv", index=False)
-    clicks, _ = read_new_clicks(open_model(tmp_path, "", {}), tmp_path / "day.csv", Columns(), Reading())
+    clicks, *_ = read_new_clicks(
+        open_model(tmp_path, "", {}), tmp_path / "day.csv", None, Columns(), Reading()
+    )
     assert set(clicks["time"]) == {pd.Timestamp("2024-04-01")}
 
 

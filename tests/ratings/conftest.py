@@ -4,8 +4,8 @@ import pytest
 from nextpick import LARC
 from nextpick.formats.items import read_items
 from nextpick.formats.ratings import read_ratings
-from nextpick.ratings.data import clean_ratings
-from nextpick.ratings.demo import simulated_ratings
+from nextpick.ratings.data.preparation import clean_ratings
+from nextpick.ratings.data.simulator import simulated_ratings
 from nextpick.ratings.settings import LARCSettings
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from nextpick import LARC, NextpickError
-from nextpick.ratings.automaton import Automaton, matches
-from nextpick.ratings.stages import NO_ITEM, contenders, run_stages
+from nextpick.ratings.automaton.learning import Automaton, matches
+from nextpick.ratings.automaton.stages import NO_ITEM, contenders, run_stages
 
 rates = st.floats(0, 1)
 genre_tables = arrays(np.uint8, st.tuples(st.just(6), st.integers(1, 7)), elements=st.integers(0, 1))

@@ -13,9 +13,9 @@ from nextpick import LARC
 from nextpick.ratings.baselines import baseline_class, biased_mf, dti_cf, gc_mc, scor, selection
 from nextpick.ratings.baselines.base import Baseline, Training
 from nextpick.ratings.baselines.ibgcrs import genre_correlations
-from nextpick.ratings.demo import simulated_ratings
-from nextpick.ratings.scale import Scale
-from nextpick.ratings.scorers import UserState
+from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.scoring.scorers import UserState
 
 SCALE = Scale(1.0, 5.0, 3.0)
 ALL = np.arange(30, dtype=np.int32)

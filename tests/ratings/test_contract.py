@@ -11,9 +11,9 @@ import nextpick
 from nextpick import LARC, NextpickError
 from nextpick.ratings.baselines import BASELINES, baseline_class
 from nextpick.ratings.baselines.gc_mc import GCMC
-from nextpick.ratings.data import split_in_time
-from nextpick.ratings.demo import simulated_ratings
-from nextpick.ratings.evaluation import evaluate
+from nextpick.ratings.data.preparation import split_in_time
+from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.evaluation.protocols import evaluate
 from nextpick.ratings.settings import MODELS
 
 CONTENT = "genre_sets set_of_item like_threshold latest_likes"

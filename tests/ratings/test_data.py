@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextpick import LARC, NextpickError
-from nextpick.ratings.data import leading_counts, split_in_time
-from nextpick.ratings.log import RatingLog
-from nextpick.ratings.scale import Scale
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.preparation import leading_counts, split_in_time
+from nextpick.ratings.data.scale import Scale
 from nextpick.ratings.settings import LARCSettings
 
 

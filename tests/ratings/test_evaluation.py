@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from nextpick import LARC
-from nextpick.ratings.data import split_in_time
-from nextpick.ratings.evaluation import evaluate, sweep_rates
-from nextpick.ratings.metrics import Curve
-from nextpick.ratings.simulation import BEFORE, simulate, track_shift
+from nextpick.ratings.data.preparation import split_in_time
+from nextpick.ratings.evaluation.metrics import Curve
+from nextpick.ratings.evaluation.protocols import evaluate, sweep_rates
+from nextpick.ratings.evaluation.simulation import BEFORE, simulate, track_shift
 
 
 def is_training(ratings):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from nextpick import LARC
-from nextpick.ratings import factors, neighbours
-from nextpick.ratings.demo import simulated_ratings
-from nextpick.ratings.log import RatingLog
-from nextpick.ratings.predictor import FactorPredictor
-from nextpick.ratings.reranker import Reranker
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.scoring import factors, neighbours
+from nextpick.ratings.scoring.predictor import FactorPredictor
+from nextpick.ratings.scoring.reranker import Reranker
 
 
 def test_eq_4_by_hand(films):

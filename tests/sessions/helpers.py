@@ -4,11 +4,11 @@ import torch
 
 from nextpick.core.provenance import Provenance
 from nextpick.formats.clicks import read_clicks
-from nextpick.sessions.cleaning import form_sessions
-from nextpick.sessions.graphs import build_graphs
-from nextpick.sessions.log import NONE, Prefixes, SessionLog, make_pairs
+from nextpick.sessions.data.cleaning import form_sessions
+from nextpick.sessions.data.log import NONE, Prefixes, SessionLog, make_pairs
+from nextpick.sessions.data.splitting import drop_rare_items, split_by_time
+from nextpick.sessions.network.graphs import build_graphs
 from nextpick.sessions.settings import SessionRules
-from nextpick.sessions.splitting import drop_rare_items, split_by_time
 
 SOURCE = Provenance(source="test", format="test", fingerprint="", rows=0)
 

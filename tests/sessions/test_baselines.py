@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from nextpick.core.vocabulary import Vocabulary
-from nextpick.sessions.catalogue import Catalogue
-from nextpick.sessions.intent import Intent
-from nextpick.sessions.log import SessionLog
-from nextpick.sessions.ranking import ranker_for
+from nextpick.sessions.data.catalogue import Catalogue
+from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.network.intent import Intent
+from nextpick.sessions.network.weights import Weights
+from nextpick.sessions.ranking.rankers import ranker_for
 from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.state import State
 from nextpick.sessions.training.loss import bpr_loss
-from nextpick.sessions.weights import Weights
 from tests.sessions.helpers import graphs_of, prefixes_of, random_weights
 
 ITEMS, D = 6, 6

@@ -7,10 +7,10 @@ from fastapi.testclient import TestClient
 import nextpick
 from nextpick import PIAGNN, NextpickError
 from nextpick.serving.app import create_app
-from nextpick.sessions.evaluation import evaluate
+from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.roster import ROSTER
 from nextpick.sessions.settings import SessionRules, piagnn_settings
-from nextpick.sessions.workflow import fit_periods
+from nextpick.sessions.workflow import fit_before_test
 from tests.sessions.helpers import periods_of
 
 QUICK = {"dimensions": 18, "epochs": 3, "batch_size": 256, "negatives": 64, "update_epochs": 1}
@@ -25,7 +25,7 @@ def periods(shop):
 @pytest.fixture(scope="module", params=ROSTER)
 def model(request, periods):
     settings = piagnn_settings("default", QUICK | {"embedding_rate": 0.02}, request.param)
-    return PIAGNN.of(fit_periods(*periods[:2], None, SessionRules(), settings, 0)[0])
+    return PIAGNN.of(fit_before_test(*periods[:2], None, SessionRules(), settings, 0)[0])
 
 
 def test_it_beats_popularity(model, periods):
@@ -98,7 +98,7 @@ def test_settings_that_do_not_fit_the_model_are_refused(options, message, shop):
 
 def test_validation_chooses_the_settings_that_were_left_open(periods):
     def chosen(**given):
-        state, curves, _ = fit_periods(
+        state, curves, _ = fit_before_test(
             *periods[:2], None, SessionRules(), piagnn_settings("default", {"rule": given}, "vstan"), 0
         )
         return state.settings.rule, curves.filter(like="validation").sum(axis=1)[0]

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nextpick.sessions.catalogue import Catalogue
-from nextpick.sessions.evaluation import accuracy, evaluate, target_ranks
-from nextpick.sessions.lists import Lists
-from nextpick.sessions.log import make_pairs
-from nextpick.sessions.ranking import NetworkRanker
-from nextpick.sessions.shortlist import Shortlister
-from nextpick.sessions.simulator import simulate_clicks
+from nextpick.sessions.data.catalogue import Catalogue
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.data.simulator import simulate_clicks
+from nextpick.sessions.evaluation.metrics import accuracy, evaluate, target_ranks
+from nextpick.sessions.ranking.lists import Lists
+from nextpick.sessions.ranking.rankers import NetworkRanker
+from nextpick.sessions.ranking.shortlist import Shortlister
 from tests.sessions.helpers import prefixes_of, sessions_of
 
 

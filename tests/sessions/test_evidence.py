@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick.sessions.log import SessionLog
-from nextpick.sessions.second_stage import columns
-from nextpick.sessions.second_stage.evidence import Evidence
-from nextpick.sessions.second_stage.reranker import Reranker
+from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.ranking import columns
+from nextpick.sessions.ranking.evidence import Evidence
+from nextpick.sessions.ranking.reranker import Reranker
 from tests.sessions.helpers import prefixes_of
 
 # The asker owns the first session.

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from nextpick.sessions.graphs import build_graphs
-from nextpick.sessions.kernels.messages import gather_messages
-from nextpick.sessions.log import NONE, SessionLog
+from nextpick.sessions.data.log import NONE, SessionLog
+from nextpick.sessions.network.graphs import build_graphs
+from nextpick.sessions.network.kernels.messages import gather_messages
 from tests.sessions.helpers import graphs_of, prefixes_of
 
 

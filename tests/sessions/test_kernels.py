@@ -5,15 +5,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from nextpick.sessions.kernels import common
-from nextpick.sessions.kernels.adam import adam_rows
-from nextpick.sessions.kernels.attention import attend
-from nextpick.sessions.kernels.interest import score_picks
-from nextpick.sessions.kernels.interest_all import mix_matches
-from nextpick.sessions.kernels.mass import mass_and_draws
-from nextpick.sessions.kernels.messages import gather_messages
-from nextpick.sessions.kernels.unit import with_length
-from nextpick.sessions.piagnn.network import Network
+from nextpick.sessions.network.kernels import common
+from nextpick.sessions.network.kernels.adam import adam_rows
+from nextpick.sessions.network.kernels.attention import attend
+from nextpick.sessions.network.kernels.interest import score_picks
+from nextpick.sessions.network.kernels.interest_all import mix_matches
+from nextpick.sessions.network.kernels.mass import mass_and_draws
+from nextpick.sessions.network.kernels.messages import gather_messages
+from nextpick.sessions.network.kernels.unit import with_length
+from nextpick.sessions.network.piagnn import Network
 from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.training.candidates import CandidateSampler
 from nextpick.sessions.training.loss import full_loss, sampled_loss

@@ -12,8 +12,8 @@ from pandas.testing import assert_frame_equal
 
 import nextpick
 from nextpick import PIAGNN, NextpickError
-from nextpick.sessions.ranking import NetworkRanker
-from nextpick.sessions.second_stage.columns import COLUMNS, TRENDS
+from nextpick.sessions.ranking.columns import COLUMNS, TRENDS
+from nextpick.sessions.ranking.rankers import NetworkRanker
 from tests.sessions.helpers import prefixes_of
 
 SESSION = ["P0003", "P0015", "P0003"]

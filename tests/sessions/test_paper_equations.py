@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
-from nextpick.sessions.piagnn.network import Network
+from nextpick.sessions.network.piagnn import Network
 from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.training.loss import full_loss
 from tests.sessions.helpers import graphs_of, random_weights

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from nextpick import NextpickError
-from nextpick.sessions.log import make_pairs
-from nextpick.sessions.simulator import simulate_clicks
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.data.simulator import simulate_clicks
 from tests.sessions.helpers import as_lists, periods_of, sessions_of
 
 EPOCH = 1_700_000_000

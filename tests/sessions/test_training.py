@@ -6,9 +6,9 @@ import torch
 import nextpick
 from nextpick import PIAGNN, NextpickError
 from nextpick.formats.clicks import read_clicks
-from nextpick.sessions.evaluation import evaluate
-from nextpick.sessions.kernels import common
-from nextpick.sessions.log import SessionLog, make_pairs
+from nextpick.sessions.data.log import SessionLog, make_pairs
+from nextpick.sessions.evaluation.metrics import evaluate
+from nextpick.sessions.network.kernels import common
 from nextpick.sessions.settings import SessionRules, piagnn_settings
 from nextpick.sessions.state import State
 from nextpick.sessions.training import checkpoint

@@ -3,11 +3,12 @@
 One file can be replaced atomically, and the zip's checksums reveal damage.
 """
 
+import hashlib
 import json
 import logging
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,10 +16,11 @@ import numpy as np
 
 from nextpick.core.atomic import replacing
 from nextpick.core.errors import NextpickError
+from nextpick.core.identity import Identity
+from nextpick.core.migrations import FORMAT_VERSION, migrate
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 FILE_NAME = "model.npz"
 _MANIFEST = "manifest.json"
 
@@ -30,9 +32,15 @@ class ModelFile:
     kind: str
     details: dict[str, Any]
     arrays: dict[str, np.ndarray]
+    identity: Identity = field(default_factory=Identity)
 
     def write(self, folder: str | Path) -> None:
-        manifest = {"format_version": FORMAT_VERSION, "kind": self.kind, "details": self.details}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "kind": self.kind,
+            "identity": asdict(self.identity),
+            "details": self.details,
+        }
         with (
             replacing(Path(folder).expanduser() / FILE_NAME) as scratch,
             zipfile.ZipFile(scratch, "w") as archive,
@@ -63,7 +71,9 @@ class ModelFile:
                     for name in archive.namelist()
                     if name != _MANIFEST
                 }
-            return cls(manifest["kind"], manifest["details"], arrays)
+                checksums = [(member.filename, member.CRC) for member in archive.infolist()]
+            migrate(manifest, arrays, hashlib.sha256(repr(checksums).encode()).hexdigest())
+            return cls(manifest["kind"], manifest["details"], arrays, Identity(**manifest["identity"]))
         except NextpickError:
             raise
         except (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError) as error:

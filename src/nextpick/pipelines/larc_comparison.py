@@ -17,9 +17,9 @@ from nextpick.pipelines.comparing import comparison_stage, outcomes_in_turn
 from nextpick.pipelines.larc.pipeline import preparation
 from nextpick.ratings.baselines import BASELINES
 from nextpick.ratings.baselines.selection import refusal
-from nextpick.ratings.comparison import settings_of, split_key, trial
-from nextpick.ratings.data import RatingData
-from nextpick.ratings.log import RatingLog
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.preparation import RatingData
+from nextpick.ratings.evaluation.comparison import settings_of, split_key, trial
 from nextpick.ratings.model import LARC
 from nextpick.ratings.settings import MODELS
 from nextpick.reporting.larc_comparison import comparison_report, headline

@@ -14,7 +14,7 @@ from nextpick.core.naming import chosen_names
 from nextpick.pipelines.comparing import comparison_stage, outcomes_in_turn
 from nextpick.pipelines.piagnn.pipeline import PERIODS, preparation
 from nextpick.reporting.piagnn_comparison import write_report
-from nextpick.sessions.comparison import NAMES, describe_data, settings_of, train_and_test
+from nextpick.sessions.evaluation.comparison import NAMES, describe_data, settings_of, train_and_test
 from nextpick.sessions.roster import ROSTER
 from nextpick.sessions.settings import SessionRules
 

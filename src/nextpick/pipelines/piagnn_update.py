@@ -12,34 +12,28 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.naming import known_name
 from nextpick.core.provenance import Provenance
 from nextpick.formats.options import Columns, Reading
-from nextpick.loading import load
 from nextpick.pipelines import stage
-from nextpick.pipelines.piagnn.nodes import ingest_clicks, ingest_items
 from nextpick.pipelines.piagnn.pipeline import READING
 from nextpick.reporting.piagnn import update_headline, write_update_report
-from nextpick.sessions.evaluation import evaluate
-from nextpick.sessions.log import make_pairs
+from nextpick.serving.loading import load
+from nextpick.sessions import workflow
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.model import PIAGNN
 from nextpick.sessions.roster import ROSTER
 from nextpick.sessions.settings import PIAGNNSettings, SessionRules
-from nextpick.sessions.training.fitting import update
-from nextpick.sessions.workflow import new_sessions
 
 _CHANGEABLE = {"device", "bfloat16", "update_epochs", "remembered_clicks", "learning_rate", "embedding_rate"}
 
 
 def read_new_clicks(
-    model: PIAGNN, path: Any, columns: Columns, reading: Reading
-) -> tuple[pd.DataFrame, Provenance]:
-    """Read as the model's first log was. One day's dates often fit both day first and month first."""
-    if path is None:
+    model: PIAGNN, clicks: Any, items: Any, columns: Columns, reading: Reading
+) -> tuple[pd.DataFrame, pd.DataFrame, Provenance]:
+    if clicks is None:
         raise NextpickError("piagnn_update needs the new clicks: add --params clicks=PATH.")
-    given = {
-        "columns": columns.model_dump(exclude_none=True),
-        "reading": reading.model_dump(exclude_none=True),
-    }
-    merged = {group: model.state.input_options.get(group, {}) | own for group, own in given.items()}
-    return ingest_clicks(path, Columns.parse(merged["columns"]), Reading.parse(merged["reading"]))
+    return workflow.read(
+        clicks, items, workflow.InputOptions(columns=columns, reading=reading).over(model.state)
+    )
 
 
 def open_model(source: Any, out: str, overrides: dict[str, Any]) -> PIAGNN:
@@ -60,17 +54,18 @@ def open_model(source: Any, out: str, overrides: dict[str, Any]) -> PIAGNN:
 def keep_new_sessions(
     model: PIAGNN, clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules
 ) -> tuple[pd.DataFrame, Provenance]:
-    return new_sessions(model.state, clicks, provenance, rules)
+    rules = workflow.InputOptions(sessions=rules).over(model.state).sessions
+    return workflow.new_sessions(model.state, clicks, provenance, rules)
 
 
 def test_then_learn(
-    model: PIAGNN, clicks: pd.DataFrame, item_table: pd.DataFrame, epochs: int | None
+    model: PIAGNN, clicks: pd.DataFrame, item_table: pd.DataFrame, provenance: Provenance, epochs: int | None
 ) -> tuple[PIAGNN, dict[str, float]]:
     """The new clicks are a fair test of the model as it was, so they are scored before they are learned."""
     before, pairs = model.state, make_pairs(clicks)
     metrics = evaluate(before, clicks, pairs)[1]
     started = time.perf_counter()
-    after = update(before, (clicks, pairs), item_table, epochs)
+    after = workflow.learn_update(before, clicks, item_table, provenance, epochs)
     return PIAGNN.of(after), metrics | {
         "new_items": len(after.catalogue) - len(before.catalogue),
         "new_users": len(after.users) - len(before.users),
@@ -84,12 +79,9 @@ def create_pipeline() -> Pipeline:
         "update",
         Node(
             read_new_clicks,
-            ["saved_model", "params:clicks", *READING],
-            ["new_clicks", "new_clicks_provenance"],
+            ["saved_model", "params:clicks", "params:items", *READING],
+            ["new_clicks", "new_items", "new_clicks_provenance"],
             name="read_clicks",
-        ),
-        Node(
-            ingest_items, ["params:items", "new_clicks_provenance", *READING], "new_items", name="read_items"
         ),
         Node(
             open_model,
@@ -105,7 +97,7 @@ def create_pipeline() -> Pipeline:
         ),
         Node(
             test_then_learn,
-            ["saved_model", "new_sessions", "new_items", "params:epochs"],
+            ["saved_model", "new_sessions", "new_items", "piagnn_update_provenance", "params:epochs"],
             ["piagnn_update_model", "piagnn_update_metrics"],
             name="test_then_learn",
         ),

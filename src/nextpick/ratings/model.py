@@ -21,12 +21,12 @@ from nextpick.formats.sources import Source
 from nextpick.ratings import storage
 from nextpick.ratings.baselines import BASELINES
 from nextpick.ratings.baselines.scorer import BaselineScorer
-from nextpick.ratings.data import RatingData, clean_ratings
-from nextpick.ratings.evidence import best
-from nextpick.ratings.fitting import Fitted, fit_model
-from nextpick.ratings.inputs import check_lengths, factorized, sequence, user_id
-from nextpick.ratings.scorers import Request, UserState
+from nextpick.ratings.data.arguments import check_lengths, factorized, sequence, user_id
+from nextpick.ratings.data.preparation import RatingData, clean_ratings
+from nextpick.ratings.scoring.evidence import best
+from nextpick.ratings.scoring.scorers import Request, UserState
 from nextpick.ratings.settings import PAPER_LARC, larc_settings
+from nextpick.ratings.workflow import Fitted, fit_model
 
 
 class LARC:

@@ -10,22 +10,22 @@ import numpy as np
 
 from nextpick.core.model_file import ModelFile
 from nextpick.core.vocabulary import Vocabulary
-from nextpick.ratings.audience import Audience
-from nextpick.ratings.automaton import Automaton
+from nextpick.ratings.automaton.audience import Audience
+from nextpick.ratings.automaton.learning import Automaton
 from nextpick.ratings.baselines import BASELINES, baseline_class
 from nextpick.ratings.baselines.scorer import BaselineScorer, Crowd
-from nextpick.ratings.catalogue import Catalogue
-from nextpick.ratings.evidence import Evidence
-from nextpick.ratings.fitting import Fitted, Scorer
-from nextpick.ratings.log import RatingLog
-from nextpick.ratings.means import MeansPredictor
-from nextpick.ratings.neighbours import Neighbours
-from nextpick.ratings.predictor import FactorPredictor
-from nextpick.ratings.reranker import Reranker
-from nextpick.ratings.scale import Scale
-from nextpick.ratings.scorers import CollaborativeScorer, PublishedScorer
+from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.scoring.evidence import Evidence
+from nextpick.ratings.scoring.means import MeansPredictor
+from nextpick.ratings.scoring.neighbours import Neighbours
+from nextpick.ratings.scoring.predictor import FactorPredictor
+from nextpick.ratings.scoring.reranker import Reranker
+from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer
+from nextpick.ratings.scoring.tuning import SweepCell
 from nextpick.ratings.settings import LARCSettings
-from nextpick.ratings.tuning import SweepCell
+from nextpick.ratings.workflow import Fitted, Scorer
 
 # An array is stored as "<group>.<name>".
 _GROUPS = {

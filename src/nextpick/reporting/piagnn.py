@@ -9,7 +9,7 @@ from markupsafe import Markup
 from nextpick.core.provenance import Provenance
 from nextpick.reporting.figures import bars, lines
 from nextpick.reporting.page import render
-from nextpick.sessions.evaluation import CUTOFFS, SUPPORTED_CLICKS, accuracy
+from nextpick.sessions.evaluation.metrics import CUTOFFS, SUPPORTED_CLICKS, accuracy
 from nextpick.sessions.model import PIAGNN
 
 # Each method's prefix in the metrics and in the table of ranks.

@@ -12,9 +12,9 @@ from nextpick.core.provenance import Provenance
 from nextpick.reporting.comparison import accuracy_table, cost_table
 from nextpick.reporting.figures import chart
 from nextpick.reporting.page import render
-from nextpick.sessions.comparison import USER_GROUPS
-from nextpick.sessions.evaluation import SUPPORTED_CLICKS
-from nextpick.sessions.roster import OURS
+from nextpick.sessions.evaluation.comparison import USER_GROUPS
+from nextpick.sessions.evaluation.metrics import SUPPORTED_CLICKS
+from nextpick.sessions.roster import PIA_GNN
 
 _LABELS = {"recall_at_20": "Recall@20", "mrr_at_20": "MRR@20"}
 
@@ -29,7 +29,7 @@ def write_report(
     epochs: int | None,
 ) -> tuple[str, str]:
     """The page, and its finding in a sentence."""
-    is_ablation, finding = table["model"].str.startswith(f"{OURS}("), _finding(table)
+    is_ablation, finding = table["model"].str.startswith(f"{PIA_GNN}("), _finding(table)
 
     def shown(rows: pd.Series, key: str = "{}") -> pd.DataFrame:
         labels = {key.format(metric): label for metric, label in _LABELS.items()}
@@ -63,7 +63,7 @@ def write_report(
 def _finding(table: pd.DataFrame) -> str:
     first, others = table.iloc[0], table.iloc[1:]
     text = f"{first['model']}: Recall@20 {first['recall_at_20']:.2%}, MRR@20 {first['mrr_at_20']:.2%}."
-    rivals = others[~others["model"].str.startswith(OURS)]
+    rivals = others[~others["model"].str.startswith(PIA_GNN)]
     if rivals.empty:
         return text
     rival = rivals.loc[rivals["recall_at_20"].idxmax()]

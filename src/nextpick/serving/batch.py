@@ -59,8 +59,8 @@ def _users(model: Any, source: str, options: _InputOptions, request: dict[str, A
 def _sessions(model: Any, source: str, options: _InputOptions, request: dict[str, Any]) -> tuple[int, Any]:
     """In a log with no session ids, each user's latest session is the one to continue."""
     from nextpick.formats.clicks import read_clicks
-    from nextpick.sessions.cleaning import ordered_sessions
-    from nextpick.sessions.log import session_starts
+    from nextpick.sessions.data.cleaning import ordered_sessions
+    from nextpick.sessions.data.log import session_starts
 
     clicks = read_clicks(source, options.columns, options.reading)[0]
     rows, numbers = ordered_sessions(clicks, options.sessions.gap_minutes)

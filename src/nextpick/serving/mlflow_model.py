@@ -12,9 +12,9 @@ from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array
 
 import nextpick
+from nextpick.core.environment import PACKAGE
 from nextpick.core.model_file import FILE_NAME
 from nextpick.core.vocabulary import as_id
-from nextpick.environment import PACKAGE
 from nextpick.serving.warm_up import warm_up
 
 _INPUTS = {

@@ -8,10 +8,10 @@ from pathlib import Path
 import uvicorn
 
 from nextpick.core.errors import NextpickError
-from nextpick.loading import is_mlflow_address, load
 from nextpick.serving.app import create_app
 from nextpick.serving.feedback import FeedbackLog
 from nextpick.serving.guard import is_loopback
+from nextpick.serving.loading import is_mlflow_address, load
 from nextpick.serving.warm_up import warm_up
 
 

@@ -11,15 +11,15 @@ import pandas as pd
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.frames import frame_of
+from nextpick.core.identity import Identity
 from nextpick.core.model_file import ModelFile
-from nextpick.core.provenance import Provenance
 from nextpick.core.requests import allowed_items, checked_k, checked_seed, id_list
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary, as_id
-from nextpick.sessions.graphs import build_graphs
-from nextpick.sessions.lists import Lists, Ranker
-from nextpick.sessions.log import Prefixes, make_pairs
-from nextpick.sessions.ranking import NetworkRanker, ranker_for
-from nextpick.sessions.settings import SessionRules, piagnn_settings
+from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.network.graphs import build_graphs
+from nextpick.sessions.ranking.lists import Lists, Ranker
+from nextpick.sessions.ranking.rankers import NetworkRanker, ranker_for
+from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.state import KIND, State
 
 Table: TypeAlias = str | Path | pd.DataFrame
@@ -59,6 +59,18 @@ class PIAGNN:
         )
 
     @property
+    def identity(self) -> Identity:
+        return self.state.identity
+
+    @property
+    def model_id(self) -> str:
+        return self.identity.model_id
+
+    @property
+    def trained_until(self) -> str | None:
+        return self.identity.trained_until
+
+    @property
     def items(self) -> Vocabulary:
         return self.state.catalogue.ids
 
@@ -76,11 +88,12 @@ class PIAGNN:
         sessions: Names = None,
     ) -> Self:
         """Learn from a whole click log. The last three are the parameter groups of the same names."""
-        from nextpick.sessions.workflow import fit_log
+        # Imported here because a process that only recommends starts sooner without the readers.
+        from nextpick.sessions import workflow
 
-        rules = SessionRules.parse(sessions or {}, "sessions")
+        how = workflow.InputOptions.given(columns, reading, sessions)
         return self._adopt(
-            fit_log(*_read(clicks, items, columns, reading), rules, self._given_settings, self.seed)
+            workflow.fit(*workflow.read(clicks, items, how), how.sessions, self._given_settings, self.seed)
         )
 
     def update(
@@ -92,12 +105,12 @@ class PIAGNN:
         sessions: Names = None,
     ) -> Self:
         """Go on learning from later clicks, with their new items and users."""
-        from nextpick.sessions.training.fitting import update
-        from nextpick.sessions.workflow import new_sessions
+        from nextpick.sessions import workflow
 
-        raw, provenance, table = _read(clicks, items, columns, reading)
-        new = new_sessions(self.state, raw, provenance, SessionRules.parse(sessions or {}, "sessions"))[0]
-        return self._adopt(update(self.state, (new, make_pairs(new)), table))
+        how = workflow.InputOptions.given(columns, reading, sessions).over(self.state)
+        raw, table, provenance = workflow.read(clicks, items, how)
+        new, provenance = workflow.new_sessions(self.state, raw, provenance, how.sessions)
+        return self._adopt(workflow.learn_update(self.state, new, table, provenance))
 
     def recommend(
         self,
@@ -217,15 +230,3 @@ class PIAGNN:
             )
         items = self.items.encode(chain.from_iterable(clicks))
         return Prefixes(items, offsets[:-1], offsets[1:], owners, self.state.latest_sessions[owners])
-
-
-def _read(
-    clicks: Table, items: Table | None, columns: Names, reading: Names
-) -> tuple[pd.DataFrame, Provenance, pd.DataFrame | None]:
-    # Imported here, like the training code, because a process that only recommends starts sooner without.
-    from nextpick.formats.clicks import read_clicks
-    from nextpick.formats.items import read_items
-    from nextpick.formats.options import Columns, Reading
-
-    options = Columns.parse(columns or {}, "columns"), Reading.parse(reading or {}, "reading")
-    return *read_clicks(clicks, *options), None if items is None else read_items(items, *options)[0]

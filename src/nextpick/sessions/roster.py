@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import Any, NamedTuple
 
-OURS = "PIA-GNN"
+PIA_GNN = "PIA-GNN"
 
 
 class Entry(NamedTuple):
     """A network is trained by gradient descent. A rule only counts."""
 
     family: str  # piagnn, network or rule
-    home: str  # its class, within this package: named and not imported, as most commands need no torch
+    class_path: str  # its class, within this package: named and not imported, as most commands need no torch
     settings: dict[str, Any]
 
     def load(self) -> Any:
-        module, _, name = self.home.rpartition(".")
+        module, _, name = self.class_path.rpartition(".")
         return getattr(import_module(f"nextpick.sessions.{module}"), name)
 
 
@@ -31,19 +31,19 @@ _FACTORISED = {"loss": "bpr", "personalised": True, "dropout": 0.0, "candidate_d
 
 
 def _piagnn(**settings: Any) -> Entry:
-    return Entry("piagnn", "piagnn.network.Network", settings)
+    return Entry("piagnn", "network.piagnn.Network", settings)
 
 
-def _network(home: str, **settings: Any) -> Entry:
-    return Entry("network", f"baselines.{home}", _PLAIN | settings)
+def _network(class_path: str, **settings: Any) -> Entry:
+    return Entry("network", f"baselines.{class_path}", _PLAIN | settings)
 
 
-def _rule(home: str) -> Entry:
-    return Entry("rule", f"baselines.{home}", _PLAIN)
+def _rule(class_path: str) -> Entry:
+    return Entry("rule", f"baselines.{class_path}", _PLAIN)
 
 
 ROSTER = {
-    OURS: _piagnn(),
+    PIA_GNN: _piagnn(),
     "POP": _rule("popularity.Popularity"),
     "S-POP": _rule("popularity.SessionPopularity"),
     "Item-KNN": _rule("item_knn.ItemKNN"),

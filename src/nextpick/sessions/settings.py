@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from nextpick.core.errors import NextpickError
 from nextpick.core.naming import known_name
 from nextpick.core.options import Options
-from nextpick.sessions.roster import OURS, ROSTER, Entry
+from nextpick.sessions.roster import PIA_GNN, ROSTER, Entry
 
 Protocol = Literal["default", "diginetica", "yoochoose", "yoochoose1_64"]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -27,7 +27,7 @@ class SessionRules(Options):
 class PIAGNNSettings(Options):
     """The defaults are `recipe=default`. `sized_for` fits a few of them to the log."""
 
-    model: str = OURS
+    model: str = PIA_GNN
     rule: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # a counting baseline's own settings
 
     # The paper's parts
@@ -144,7 +144,7 @@ def piagnn_settings(
     if recipe not in RECIPES:
         raise NextpickError(f"Unknown recipe {recipe!r}. Choose from: {', '.join(RECIPES)}.")
     overrides = {**overrides, **({"model": model} if model else {}), **({"epochs": epochs} if epochs else {})}
-    name = known_name(overrides.get("model", OURS), ROSTER)
+    name = known_name(overrides.get("model", PIA_GNN), ROSTER)
     if recipe != "default" and ROSTER[name].family != "piagnn":
         raise NextpickError(f"recipe={recipe} is PIA-GNN's, so it cannot go with model={name}.")
     return PIAGNNSettings.parse(RECIPES[recipe] | ROSTER[name].settings | overrides, within="piagnn")

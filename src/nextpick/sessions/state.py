@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import torch
 
+from nextpick.core.identity import Identity
 from nextpick.core.model_file import ModelFile
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
-from nextpick.sessions.catalogue import Catalogue
-from nextpick.sessions.log import Prefixes, SessionLog
-from nextpick.sessions.second_stage.reranker import Reranker
+from nextpick.sessions.data.catalogue import Catalogue
+from nextpick.sessions.data.log import Prefixes, SessionLog
+from nextpick.sessions.network.weights import Weights
+from nextpick.sessions.ranking.reranker import Reranker
 from nextpick.sessions.settings import PIAGNNSettings
-from nextpick.sessions.weights import Weights
 
 KIND = "piagnn"
 
@@ -28,7 +29,8 @@ class State:
     weights: Weights
     log: SessionLog  # the latest sessions, for users' histories, the second stage and updates
     reranker: Reranker | None = None
-    input_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # how its log was read
+    input_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # how its log was read and cut
+    identity: Identity = field(default_factory=Identity)
 
     @cached_property
     def latest_sessions(self) -> np.ndarray:
@@ -63,7 +65,7 @@ class State:
             "log": self.log.arrays(),
             "reranker": {name: tensor.numpy() for name, tensor in reranker.items()},
         }
-        return ModelFile(KIND, details, joined(groups))
+        return ModelFile(KIND, details, joined(groups), self.identity)
 
     @classmethod
     def from_file(cls, stored: ModelFile) -> Self:
@@ -94,6 +96,7 @@ class State:
             log,
             reranker,
             details["input_options"],
+            stored.identity,
         )
 
 

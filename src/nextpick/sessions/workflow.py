@@ -1,49 +1,87 @@
-"""The steps from raw clicks to a model, for callers without Kedro, and the rule for what an update learns."""
+"""The steps from a click log to a model. `fit`, the nodes, updates and comparisons all call these."""
 
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
+from nextpick.core.identity import Identity
+from nextpick.core.options import Options
 from nextpick.core.provenance import Provenance
-from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.cleaning import (
-    LEFT_ALONE,
-    arranged,
-    filter_items,
-    form_sessions,
-    microseconds,
-    oldest_first,
-    require_pairs,
-)
-from nextpick.sessions.log import SessionLog, make_pairs
-from nextpick.sessions.second_stage.fitting import add_second_stage
-from nextpick.sessions.settings import PIAGNNSettings, SessionRules
-from nextpick.sessions.splitting import drop_rare_items, split_by_time
+from nextpick.formats.inputs import read_click_input
+from nextpick.formats.options import Columns, Reading
+from nextpick.formats.sources import Source
+from nextpick.sessions.data.cleaning import form_sessions
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.data.simulator import simulate_clicks, simulate_items
+from nextpick.sessions.data.splitting import drop_rare_items, is_benchmark, split_by_time
+from nextpick.sessions.data.updates import new_sessions
+from nextpick.sessions.settings import PIAGNNSettings, Protocol, SessionRules
 from nextpick.sessions.state import State
-from nextpick.sessions.training.fitting import Period, train, update
+from nextpick.sessions.training.fitting import Period, learn_period, train
+from nextpick.sessions.training.second_stage import add_second_stage
+
+# In the order in which they run.
+__all__ = [  # noqa: RUF022
+    "InputOptions", "read", "simulate", "form_sessions", "split_by_time", "drop_rare_items", "make_pairs",
+    "train", "add_second_stage", "learn_period", "finish", "fit", "new_sessions", "learn_update",
+]  # fmt: skip
+
+Input = tuple[pd.DataFrame, pd.DataFrame, Provenance]  # the log, the item table, and how both were read
 
 
-def fit_log(
+class InputOptions(Options):
+    """How a log is read and cut into sessions."""
+
+    columns: Columns = Columns()
+    reading: Reading = Reading()
+    sessions: SessionRules = SessionRules()
+
+    @classmethod
+    def given(cls, *groups: Mapping[str, Any] | None) -> Self:
+        return cls.parse({name: group or {} for name, group in zip(cls.model_fields, groups, strict=True)})
+
+    def over(self, state: State) -> Self:
+        """These options, and for all that they leave open, those of the model's first log."""
+        stored = state.input_options
+        return self.parse(
+            {
+                name: stored.get(name, {}) | own.model_dump(exclude_unset=True, exclude_none=True)
+                for name, own in self
+            }
+        )
+
+
+def read(clicks: Source, items: Source | None, how: InputOptions) -> Input:
+    """With no `items`, the item table is empty."""
+    log, table, provenance = read_click_input(clicks, items, how.columns, how.reading)
+    return log, simulate_items(0) if table is None else table, provenance
+
+
+def simulate() -> Input:
+    log, provenance = simulate_clicks()
+    return log, simulate_items(), provenance
+
+
+def fit(
     clicks: pd.DataFrame,
+    item_table: pd.DataFrame,
     provenance: Provenance,
-    item_table: pd.DataFrame | None,
     rules: SessionRules,
     settings: PIAGNNSettings,
     seed: int,
 ) -> State:
-    """The pipeline's training, with nothing set aside for a test. Of SR-GNN's pickles, the training part."""
-    split = split_by_time(*form_sessions(clicks, provenance, rules), rules, with_test=False)
-    training, validation = ((period, make_pairs(period)) for period in drop_rare_items(*split, rules)[:2])
-    state = fit_periods(training, validation, item_table, rules, settings, seed)[0]
-    return replace(state, input_options=provenance.options)
+    """The model that the pipeline saves, without its tests and its report."""
+    split = split_by_time(*form_sessions(clicks, provenance, rules), rules)
+    training, validation, test = ((part, make_pairs(part)) for part in drop_rare_items(*split, rules)[:3])
+    state = fit_before_test(training, validation, item_table, rules, settings, seed)[0]
+    return finish(state, test, provenance, rules)
 
 
-def fit_periods(
+def fit_before_test(
     training: Period,
     validation: Period,
     item_table: pd.DataFrame | None,
@@ -55,41 +93,32 @@ def fit_periods(
     """The model once it has learned both periods, its learning curves, and the seconds that learning took."""
     state, curves = train(training, validation, item_table, settings, seed, checkpoint_folder)
     started = time.perf_counter()
-    state = update(add_second_stage(state, *validation, rules)[0], validation)
+    state = learn_period(add_second_stage(state, *validation, rules)[0], validation)
     return state, curves, float(curves["seconds"].sum()) + time.perf_counter() - started
 
 
-def new_sessions(
-    state: State, clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules
-) -> tuple[pd.DataFrame, Provenance]:
-    """The clicks that come after what the model has learned, so that exports may overlap."""
-    sessions, provenance = form_sessions(clicks, provenance, rules)
-    if "time" in sessions and len(state.log):
-        numbers, times, newest = sessions["session"].to_numpy(), microseconds(sessions), state.log.spans.max()
-        kept, old, left_alone = filter_items(
-            numbers, (times >= newest) & ~_learned_at(newest, state, sessions)
-        )
-        rule = (
-            f"clicks no later than the newest that the model has learned ({pd.Timestamp(newest, unit='us')})"
-        )
-        provenance, rows = provenance.after({rule: old, LEFT_ALONE: left_alone}), np.flatnonzero(kept)
-        rows = rows[oldest_first(numbers[rows], times[rows], rows)]
-        sessions = arranged(sessions, rows, numbers[rows])
-    require_pairs(len(sessions), provenance, "learn from", "The model is unchanged.")
-    return sessions, provenance
+def finish(
+    state: State, test: Period, provenance: Provenance, rules: SessionRules, protocol: Protocol = "default"
+) -> State:
+    """A user's model learns the test period too. A benchmark's model stays the one that was scored."""
+    state = state if is_benchmark(test[0], protocol) else learn_period(state, test)
+    options = provenance.options | {"sessions": rules.model_dump()}
+    return _identified(replace(state, input_options=options), provenance)
 
 
-def _learned_at(newest: int, state: State, sessions: pd.DataFrame) -> np.ndarray:
-    """Where times are whole days, the last day may be half learned: match its sessions by their items."""
-    log, later = state.log, SessionLog.encode(sessions, state.catalogue.ids, state.users)
+def learn_update(
+    state: State,
+    sessions: pd.DataFrame,
+    item_table: pd.DataFrame,
+    provenance: Provenance,
+    epochs: int | None = None,
+) -> State:
+    """`sessions` come from `new_sessions`."""
+    return _identified(learn_period(state, (sessions, make_pairs(sessions)), item_table, epochs), provenance)
 
-    def ending_then(of: SessionLog) -> Iterator[tuple[int, bytes]]:
-        for session in np.flatnonzero(of.spans[:, 1] == newest):
-            items = of.items[of.starts[session] : of.starts[session + 1]]
-            yield int(session), items[items != UNKNOWN].tobytes()
 
-    unmatched, learned = Counter(items for _, items in ending_then(log)), np.zeros(len(later), bool)
-    for session, items in ending_then(later):
-        learned[session] = unmatched[items] > 0
-        unmatched[items] -= 1
-    return learned[later.session_of_click]
+def _identified(state: State, provenance: Provenance) -> State:
+    newest = int(state.log.spans.max(initial=0))
+    until = pd.Timestamp(newest, unit="us").isoformat() if newest else None
+    simulated = state.identity.simulated or provenance.simulated
+    return replace(state, identity=Identity(trained_until=until, simulated=simulated))

@@ -9,15 +9,15 @@ from nextpick.core.provenance import Provenance
 from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns, Reading
 from nextpick.formats.ratings import read_ratings
-from nextpick.ratings.data import RatingData, clean_ratings, split_in_time
-from nextpick.ratings.demo import simulated_ratings
-from nextpick.ratings.evaluation import evaluate, sweep_rates
-from nextpick.ratings.log import RatingLog
-from nextpick.ratings.metrics import Curve
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
+from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.evaluation.metrics import Curve
+from nextpick.ratings.evaluation.protocols import evaluate, sweep_rates
+from nextpick.ratings.evaluation.simulation import Simulation, simulate
 from nextpick.ratings.model import LARC
+from nextpick.ratings.scoring.tuning import SweepCell
 from nextpick.ratings.settings import larc_settings
-from nextpick.ratings.simulation import Simulation, simulate
-from nextpick.ratings.tuning import SweepCell
 from nextpick.reporting.larc import headline, larc_report
 
 logger = logging.getLogger(__name__)

@@ -1,26 +1,21 @@
 """The nodes of `--pipeline=piagnn` that are more than one library call."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nextpick.core.provenance import Provenance
-from nextpick.formats.clicks import read_clicks
-from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns, Reading
 from nextpick.pipelines import checkpoint_folder
-from nextpick.sessions.cleaning import require_pairs
-from nextpick.sessions.evaluation import evaluate
-from nextpick.sessions.log import make_pairs
+from nextpick.sessions import workflow
+from nextpick.sessions.data.cleaning import require_pairs
+from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.data.splitting import PERIODS
+from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.model import PIAGNN
-from nextpick.sessions.second_stage.fitting import add_second_stage
 from nextpick.sessions.settings import Protocol, SessionRules, piagnn_settings
-from nextpick.sessions.simulator import simulate_clicks, simulate_items
-from nextpick.sessions.splitting import PERIODS, is_benchmark
-from nextpick.sessions.training.fitting import train, update
 from nextpick.sessions.training.validation import best_epoch
 
 logger = logging.getLogger(__name__)
@@ -28,19 +23,13 @@ logger = logging.getLogger(__name__)
 _EXAMPLES, _EXAMPLE_LENGTH = 6, 5
 
 
-def ingest_clicks(path: Any, columns: Columns, reading: Reading) -> tuple[pd.DataFrame, Provenance]:
-    """Sessions are numbered here: millions of distinct ids are slow to store, and no node needs them."""
-    clicks, provenance = simulate_clicks() if path is None else read_clicks(str(path), columns, reading)
-    if "session" in clicks:
-        clicks["session"] = clicks["session"].cat.codes
-    return clicks, provenance
-
-
-def ingest_items(path: Any, clicks: Provenance, columns: Columns, reading: Reading) -> pd.DataFrame:
-    if clicks.simulated:
+def ingest(
+    clicks: Any, items: Any, columns: Columns, reading: Reading
+) -> tuple[pd.DataFrame, pd.DataFrame, Provenance]:
+    if clicks is None:
         logger.warning("No clicks=PATH was given, so PIA-GNN runs on a simulated shop and its items.")
-        return simulate_items()
-    return simulate_items(0) if path is None else read_items(str(path), columns, reading)[0]
+        return workflow.simulate()
+    return workflow.read(clicks, items, workflow.InputOptions(columns=columns, reading=reading))
 
 
 def make_test_pairs(clicks: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
@@ -64,7 +53,7 @@ def train_network(
 ) -> tuple[PIAGNN, pd.DataFrame]:
     settings = piagnn_settings(recipe, overrides, model, epochs)
     checkpoint = checkpoint_folder(out, "piagnn")
-    state, curves = train(
+    state, curves = workflow.train(
         (clicks, pairs), (validation_clicks, validation_pairs), item_table, settings, int(seed), checkpoint
     )
     return PIAGNN.of(state), curves
@@ -73,20 +62,23 @@ def train_network(
 def fit_second_stage(
     model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame, rules: SessionRules
 ) -> tuple[PIAGNN, dict[str, Any]]:
-    state, trial = add_second_stage(model.state, clicks, pairs, rules)
+    state, trial = workflow.add_second_stage(model.state, clicks, pairs, rules)
     return PIAGNN.of(state), trial
 
 
 def learn_period(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> PIAGNN:
-    return PIAGNN.of(update(model.state, (clicks, pairs)))
+    return PIAGNN.of(workflow.learn_period(model.state, (clicks, pairs)))
 
 
 def bring_up_to_date(
-    model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame, provenance: Provenance, protocol: Protocol
+    model: PIAGNN,
+    clicks: pd.DataFrame,
+    pairs: pd.DataFrame,
+    provenance: Provenance,
+    rules: SessionRules,
+    protocol: Protocol,
 ) -> PIAGNN:
-    """A user's model learns the test period too. A benchmark's model stays the one that was scored."""
-    model = PIAGNN.of(replace(model.state, input_options=provenance.options))
-    return model if is_benchmark(clicks, protocol) else learn_period(model, clicks, pairs)
+    return PIAGNN.of(workflow.finish(model.state, (clicks, pairs), provenance, rules, protocol))
 
 
 def score_test_period(

@@ -5,9 +5,7 @@ from kedro.pipeline import Node, Pipeline
 from nextpick.pipelines import stage
 from nextpick.pipelines.piagnn import nodes
 from nextpick.reporting.piagnn import headline, write_report
-from nextpick.sessions.cleaning import form_sessions
-from nextpick.sessions.log import make_pairs
-from nextpick.sessions.splitting import drop_rare_items, split_by_time
+from nextpick.sessions.workflow import drop_rare_items, form_sessions, make_pairs, split_by_time
 
 READING = ["params:columns", "params:reading"]
 _RULES = ["params:sessions", "params:protocol"]
@@ -30,16 +28,10 @@ def preparation() -> Pipeline:
             stage(
                 "click_ingestion",
                 Node(
-                    nodes.ingest_clicks,
-                    ["params:clicks", *READING],
-                    ["raw_clicks", "raw_clicks_provenance"],
+                    nodes.ingest,
+                    ["params:clicks", "params:items", *READING],
+                    ["raw_clicks", "click_items", "raw_clicks_provenance"],
                     name="read_clicks",
-                ),
-                Node(
-                    nodes.ingest_items,
-                    ["params:items", "raw_clicks_provenance", *READING],
-                    "click_items",
-                    name="read_items",
                 ),
             ),
             stage(
@@ -120,7 +112,7 @@ def create_pipeline() -> Pipeline:
                 "piagnn_release",
                 Node(
                     nodes.bring_up_to_date,
-                    ["evaluated_model", *_TEST, "piagnn_provenance", "params:protocol"],
+                    ["evaluated_model", *_TEST, "piagnn_provenance", *_RULES],
                     "piagnn_model",
                     name="bring_up_to_date",
                 ),

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from nextpick.ratings.catalogue import Catalogue
-from nextpick.ratings.log import RatingLog
-from nextpick.ratings.scale import Scale
-from nextpick.ratings.scorers import UserState
+from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.scoring.scorers import UserState
 
 Choice = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]]

@@ -14,7 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scorers import UserState
+from nextpick.ratings.scoring.scorers import UserState
 
 FACTORS, SWEEPS = 30, 10
 

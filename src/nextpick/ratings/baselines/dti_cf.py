@@ -23,7 +23,7 @@ from numba import njit
 from scipy import sparse
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scorers import UserState
+from nextpick.ratings.scoring.scorers import UserState
 
 STEPS, COUPLING = 100, 0.5
 

@@ -19,7 +19,7 @@ from numba import njit
 from scipy import sparse
 
 from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
-from nextpick.ratings.scorers import UserState
+from nextpick.ratings.scoring.scorers import UserState
 
 HIDDEN, EMBEDDING, BASES, MOST_LEVELS = 500, 75, 2, 10
 LEARNING_RATE, AVERAGING = 0.01, 0.995

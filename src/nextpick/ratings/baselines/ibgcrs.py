@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import sparse
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scorers import UserState
+from nextpick.ratings.scoring.scorers import UserState
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Training
-from nextpick.ratings.evidence import best
-from nextpick.ratings.scorers import Request, UserState, genre_overlap, predict_in_turn
+from nextpick.ratings.scoring.evidence import best
+from nextpick.ratings.scoring.scorers import Request, UserState, genre_overlap, predict_in_turn
 
 ITEM_SHRINKAGE, USER_SHRINKAGE = 2, 5  # in ratings
 

@@ -9,11 +9,11 @@ from nextpick.core.progress import progress_bar
 from nextpick.ratings.baselines import baseline_class
 from nextpick.ratings.baselines.base import Baseline, Choice, Training
 from nextpick.ratings.baselines.scorer import BaselineScorer, Crowd
-from nextpick.ratings.catalogue import Catalogue
-from nextpick.ratings.log import RatingLog
-from nextpick.ratings.metrics import LONGEST_LIST, rating_errors
-from nextpick.ratings.scorers import Request, UserState
-from nextpick.ratings.tuning import validation_split
+from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.evaluation.metrics import LONGEST_LIST, rating_errors
+from nextpick.ratings.scoring.scorers import Request, UserState
+from nextpick.ratings.scoring.tuning import validation_split
 
 MIN_USERS = 20  # with fewer, validation would choose by noise
 

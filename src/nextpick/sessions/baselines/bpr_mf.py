@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from nextpick.sessions.baselines.encoder import Encoder, mean_over_clicks
-from nextpick.sessions.graphs import Graphs
+from nextpick.sessions.network.graphs import Graphs
 
 
 class BPRMF(Encoder):

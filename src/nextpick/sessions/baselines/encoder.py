@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from nextpick.sessions.dropout import dropout
-from nextpick.sessions.graphs import Graphs
-from nextpick.sessions.intent import Intent
-from nextpick.sessions.kernels.unit import with_length
+from nextpick.sessions.network.dropout import dropout
+from nextpick.sessions.network.graphs import Graphs
+from nextpick.sessions.network.intent import Intent
+from nextpick.sessions.network.kernels.unit import with_length
 from nextpick.sessions.settings import PIAGNNSettings
 
 

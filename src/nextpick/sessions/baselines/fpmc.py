@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from nextpick.sessions.baselines.encoder import Encoder
-from nextpick.sessions.graphs import Graphs
-from nextpick.sessions.piagnn.layers import at_last_click
+from nextpick.sessions.network.graphs import Graphs
+from nextpick.sessions.network.layers import at_last_click
 
 
 class FPMC(Encoder):

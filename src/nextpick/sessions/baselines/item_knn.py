@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.sessions.baselines.rule import Rule
-from nextpick.sessions.log import Prefixes
+from nextpick.sessions.data.log import Prefixes
 
 
 class ItemKNN(Rule):

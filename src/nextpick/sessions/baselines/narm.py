@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from nextpick.sessions.baselines.encoder import Encoder, read_in_order
-from nextpick.sessions.graphs import Graphs
+from nextpick.sessions.network.graphs import Graphs
 from nextpick.sessions.settings import PIAGNNSettings
 
 

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.lists import Ranker
-from nextpick.sessions.log import NONE, Prefixes
+from nextpick.sessions.data.log import NONE, Prefixes
+from nextpick.sessions.ranking.lists import Ranker
 from nextpick.sessions.state import State
 
 _COUNTS = {"neighbours", "sample", "reach"}

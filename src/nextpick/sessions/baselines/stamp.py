@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from nextpick.sessions.baselines.encoder import Encoder, mean_over_clicks, sum_over_clicks
-from nextpick.sessions.graphs import Graphs
-from nextpick.sessions.piagnn.layers import at_last_click, for_nodes
+from nextpick.sessions.network.graphs import Graphs
+from nextpick.sessions.network.layers import at_last_click, for_nodes
 from nextpick.sessions.settings import PIAGNNSettings
 
 

@@ -12,15 +12,15 @@ import torch
 
 from nextpick.core.digest import run_key
 from nextpick.core.vocabulary import Vocabulary
-from nextpick.sessions.catalogue import Catalogue, ids_in
-from nextpick.sessions.log import SessionLog
+from nextpick.sessions.data.catalogue import Catalogue, ids_in
+from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.network.weights import Weights
 from nextpick.sessions.settings import PIAGNNSettings
 from nextpick.sessions.state import State, group, joined
 from nextpick.sessions.training.checkpoint import Checkpoint
 from nextpick.sessions.training.team import join_team
 from nextpick.sessions.training.trainer import Trainer, seeded
 from nextpick.sessions.training.validation import best_epoch, choose_rule_settings, validate
-from nextpick.sessions.weights import Weights
 
 Period = tuple[pd.DataFrame, pd.DataFrame]  # its clicks, and its pairs
 _CURVE_PAIRS = 10_000
@@ -57,7 +57,7 @@ def train(
 
     curves: list[dict[str, float]] = []
     best: dict[str, np.ndarray] = {}
-    if stored := team.leaders(checkpoint.read()):
+    if stored := team.broadcast(checkpoint.read()):
         curves, best = stored.details["curves"], group(stored.arrays, "best")
         trainer.restore(group(stored.arrays, "trainer"))
     for epoch in range(len(curves), settings.epochs):
@@ -67,7 +67,7 @@ def train(
             loss = trainer.run_epoch(pairs, order, epoch, rng, f"Epoch {epoch + 1}/{settings.epochs}")
         curves.append({"epoch": epoch + 1, "training_loss": loss, "seconds": time.perf_counter() - started})
         arrays = state.weights.arrays()
-        curves[-1] |= team.leaders(
+        curves[-1] |= team.broadcast(
             validate(replace(state, weights=Weights.from_arrays(settings, arrays)), checks)
         )
         if best_epoch(pd.DataFrame(curves)) == epoch + 1:
@@ -77,7 +77,7 @@ def train(
     return _trimmed(replace(state, weights=Weights.from_arrays(settings, best))), pd.DataFrame(curves)
 
 
-def update(
+def learn_period(
     state: State, period: Period, item_table: pd.DataFrame | None = None, epochs: int | None = None
 ) -> State:
     """A copy that has learned a later period, with its new items and users.

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-from nextpick.sessions.intent import Intent
-from nextpick.sessions.kernels.mass import mass_and_draws
-from nextpick.sessions.kernels.padding import padded_rows
+from nextpick.sessions.network.intent import Intent
+from nextpick.sessions.network.kernels.mass import mass_and_draws
+from nextpick.sessions.network.kernels.padding import padded_rows
 
 DRAWS = 16
 _BPR_NEGATIVES = 512

@@ -13,11 +13,11 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from nextpick.core.errors import NextpickError
 from nextpick.core.progress import progress_bar
 from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.dropout import dropout
-from nextpick.sessions.graphs import build_graphs
-from nextpick.sessions.kernels.adam import adam_rows
-from nextpick.sessions.kernels.common import has_bfloat16, use_threads
-from nextpick.sessions.log import Prefixes
+from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.network.dropout import dropout
+from nextpick.sessions.network.graphs import build_graphs
+from nextpick.sessions.network.kernels.adam import adam_rows
+from nextpick.sessions.network.kernels.common import has_bfloat16, use_threads
 from nextpick.sessions.state import State
 from nextpick.sessions.training.candidates import CandidateSampler
 from nextpick.sessions.training.loss import bpr_loss, full_loss, sampled_loss

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nextpick.sessions.evaluation import accuracy, target_ranks
-from nextpick.sessions.log import Prefixes
-from nextpick.sessions.ranking import ranker_for
+from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.evaluation.metrics import accuracy, target_ranks
+from nextpick.sessions.ranking.rankers import ranker_for
 from nextpick.sessions.state import State
 
 

@@ -1,0 +1,1 @@
+"""What surrounds a run: parameters, hooks, tracking and releases."""

@@ -1,0 +1,1 @@
+"""Each user's learning automaton, and the paper's loop over it."""

@@ -1,0 +1,110 @@
+"""From tables of ratings and items to a cleaned log, and its split in time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from nextpick.core.errors import NextpickError
+from nextpick.core.provenance import Provenance
+from nextpick.core.vocabulary import UNKNOWN, Vocabulary
+from nextpick.ratings.data.catalogue import MAX_GENRES, Catalogue
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.settings import LARCSettings
+
+
+@dataclass(frozen=True)
+class RatingData:
+    users: Vocabulary
+    catalogue: Catalogue
+    log: RatingLog
+
+
+def clean_ratings(
+    ratings: pd.DataFrame, items: pd.DataFrame | None, settings: LARCSettings, provenance: Provenance
+) -> tuple[RatingData, Provenance]:
+    """Number the ids, put each user's ratings in time order, and count the rows that cannot be used."""
+    users = Vocabulary(sorted(ratings["user"].dropna().unique()))
+    rated_ids = list(ratings["item"].dropna().unique())
+    catalogue = Catalogue.build(rated_ids, items)
+    if items is not None and len(ratings) and not items["item"].isin(rated_ids).any():
+        raise NextpickError(
+            f"No rated item is in the item table: the ratings have ids such as {rated_ids[0]!r}, "
+            f"and the table has ids such as {items['item'].iloc[0]!r}."
+        )
+    user_codes, item_codes = users.encode(ratings["user"]), catalogue.items.encode(ratings["item"])
+    values = ratings["rating"].to_numpy(np.float32)
+    times = ratings["time"].to_numpy("datetime64[us]").view(np.int64) if "time" in ratings else None
+
+    low = -np.inf if settings.rating_low is None else settings.rating_low
+    high = np.inf if settings.rating_high is None else settings.rating_high
+    removed = {}
+    for rule, broken in (
+        ("no item or no rating", (item_codes == UNKNOWN) | ~np.isfinite(values) | (user_codes == UNKNOWN)),
+        (
+            "outside larc.rating_low to larc.rating_high",
+            np.isfinite(values) & ((values < low) | (values > high)),
+        ),
+    ):
+        removed[rule] = int(broken.sum())
+        user_codes[broken] = UNKNOWN
+    log = RatingLog.from_rows(user_codes, item_codes, values, times, len(users))
+    removed["replaced by the user's later rating of the item"] = (
+        len(ratings) - sum(removed.values()) - len(log)
+    )
+
+    provenance = provenance.after({rule: n for rule, n in removed.items() if n}, *_notes(catalogue, log))
+    if not len(log):
+        reasons = "; ".join(f"{rule}: {rows:,}" for rule, rows in provenance.removed.items())
+        raise NextpickError(f"None of the {provenance.rows:,} ratings is usable ({reasons or 'no rows'}).")
+    return RatingData(users, catalogue, log), provenance
+
+
+def _notes(catalogue: Catalogue, log: RatingLog) -> list[str]:
+    notes = []
+    if log.times is None:
+        notes.append("The ratings have no time, so the order of the rows stands in for it.")
+    if not catalogue.genre_names:
+        notes.append("No item has a category, so the automaton has nothing to learn.")
+    elif bare := int((~catalogue.genres.any(axis=1)).sum()):
+        notes.append(
+            f"{bare:,} of {len(catalogue):,} items have no category and leave the automaton unchanged."
+        )
+    if len(catalogue.genre_names) == MAX_GENRES:
+        notes.append(f"Only the {MAX_GENRES} most used categories are kept.")
+    return notes
+
+
+def leading_counts(counts: np.ndarray, share: float) -> np.ndarray:
+    """`share` of each count, rounded down. The nudge keeps 0.7 * 90 from becoming 62."""
+    return (counts * share + 1e-9).astype(np.int64)
+
+
+def split_in_time(data: RatingData, settings: LARCSettings) -> tuple[RatingData, RatingLog]:
+    """The training data, and the ratings that follow it: per user as in the paper, or after one moment."""
+    log = data.log
+    if settings.split == "user":
+        counts = leading_counts(log.counts, settings.train_share)
+    elif log.times is None:
+        raise NextpickError(
+            "larc.split=global needs a time column. Map one with columns.time, or use 'user'."
+        )
+    else:
+        moment = np.quantile(
+            log.column(log.times), settings.train_share, method="lower", overwrite_input=True
+        )
+        bounds = zip(log.starts, log.ends, strict=True)
+        counts = np.array([np.searchsorted(log.times[start:end], moment, "right") for start, end in bounds])
+    train, test = log.cut(counts)
+    if not len(train) or not len(test):
+        raise NextpickError(
+            f"The split leaves {len(train):,} ratings to train on and {len(test):,} to test on. "
+            "Change larc.split or larc.train_share, or give more ratings per user."
+        )
+    return replace(data, log=train), test
+
+
+def sample_users(eligible: np.ndarray, limit: int, seed: int) -> np.ndarray:
+    """The users marked in `eligible`, or a seeded sample of `limit` of them, in order."""
+    users = np.flatnonzero(eligible)
+    return users if len(users) <= limit else np.sort(np.random.default_rng(seed).choice(users, limit, False))

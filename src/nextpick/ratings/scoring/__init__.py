@@ -1,0 +1,1 @@
+"""Predicting ratings and filling lists."""

@@ -1,0 +1,76 @@
+"""What other users' ratings say about a user's next items: a shortlist, and the features that order it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.scoring.neighbours import Neighbours
+from nextpick.ratings.scoring.predictor import FactorPredictor
+
+# A stored re-ranker reads these features by position. Changing them needs a new format version.
+SHORTLIST = 100
+RECENT = 100
+MEMORIES = (8, 2, 40)  # how many ratings back the history fades; the first picks the shortlist
+AFFINITY, PREDICTION, N_FEATURES = 0, 1, 24
+PREDICTION_WEIGHT = 3  # against log affinity, where no trained re-ranker applies
+
+_RECENCY = np.exp(-np.arange(RECENT)[::-1, None] / np.array(MEMORIES)).astype(np.float32)
+
+
+def best(scores: np.ndarray, k: int) -> np.ndarray:
+    """The places of the `k` highest scores, highest first, leaving out -inf. Ties go to the earlier place."""
+    cutoff = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    places = np.flatnonzero(scores >= cutoff if cutoff > -np.inf else scores > cutoff)
+    return places[np.argsort(-scores[places], kind="stable")[:k]].astype(np.int32)
+
+
+class Shortlist(NamedTuple):
+    items: np.ndarray
+    features: np.ndarray
+    affinity: np.ndarray  # of every item; -inf for those excluded
+
+
+@dataclass(frozen=True)
+class Evidence:
+    neighbours: Neighbours
+    predictor: FactorPredictor
+    traits: np.ndarray  # per item: log ratings, baseline, log age, how late in a history it tends to come
+    like_shares: np.ndarray
+    scale: Scale
+
+    @classmethod
+    def fit(cls, log: RatingLog, catalogue: Catalogue, scale: Scale, seed: int) -> Self:
+        counts, _, likes, positions = log.item_totals(len(catalogue), scale.like_threshold)
+        predictor = FactorPredictor.fit(log, catalogue, counts, seed)
+        lateness = (positions + 5 * positions.sum() / counts.sum()) / (counts + 5)
+        traits = np.c_[np.log1p(counts), predictor.baselines / scale.span, catalogue.log_ages, lateness]
+        like_shares = ((likes + 0.01) / (likes.max() + 0.01)).astype(np.float32)
+        return cls(Neighbours.fit(log, counts), predictor, traits.astype(np.float32), like_shares, scale)
+
+    def shortlist(self, items: np.ndarray, ratings: np.ndarray, exclude_seen: bool = True) -> Shortlist:
+        """For a user with at least one rating."""
+        recent = items[-RECENT:]
+        weights = np.empty((len(recent), 4), np.float32)
+        weights[:, :3] = _RECENCY[-len(recent) :] / _RECENCY[-len(recent) :].sum(axis=0)
+        weights[:, 3] = weights[:, 0] * (ratings[-RECENT:] >= self.scale.like_threshold)
+        # A trace of popularity orders the items that nothing links to.
+        affinity = self.neighbours.affinity(recent, weights[:, 0].copy()) + 1e-6 * self.like_shares
+        if exclude_seen:
+            affinity[items] = -np.inf
+        chosen = best(affinity, SHORTLIST)
+        features = np.empty((len(chosen), N_FEATURES), np.float32)
+        if len(chosen):
+            level = affinity[chosen].mean()
+            links = self.neighbours.links(recent, weights, chosen).reshape(len(chosen), -1)
+            usual = weights[:, 0] @ self.traits[recent]
+            features[:, AFFINITY] = np.log(affinity[chosen] / level)
+            features[:, PREDICTION] = self.predictor.predict(items, ratings, chosen) / self.scale.span
+            features[:, 2:14] = np.log(links / level + 0.05)
+            features[:, 14:18] = self.traits[chosen]
+            features[:, 18] = np.abs(features[:, 16] - usual[2])
+            features[:, 19:] = *usual[:2], np.log(level), np.log(len(items)), weights[:, 3].sum()
+        return Shortlist(chosen, features, affinity)

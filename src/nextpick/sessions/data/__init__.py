@@ -1,0 +1,1 @@
+"""From rows of events to sessions, periods and arrays."""

@@ -1,0 +1,1 @@
+"""The PIA-GNN network, and what the neural baselines share with it."""

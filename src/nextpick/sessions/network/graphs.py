@@ -1,0 +1,110 @@
+"""Session graphs (eq. 1-4), packed end to end with no padding."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.sessions.data.log import NONE, Prefixes, SessionLog
+
+
+class Graphs(NamedTuple):
+    """Graph g owns nodes `offsets[g]:offsets[g + 1]`, its distinct items, most recently clicked first.
+
+    Any nodes past the last offset are filler that no result depends on.
+    """
+
+    offsets: Tensor
+    items: Tensor  # [nodes]
+    graph: Tensor  # [nodes] the graph that owns each node
+    age: Tensor  # [nodes] clicks since the item's last; from `window` up in the user's earlier sessions
+    repeats: Tensor  # [nodes] clicks on the item
+    edge_offsets: Tensor
+    edges: Tensor  # [transitions, 2] source and destination node; a repeated transition is listed again
+    weights: Tensor  # [transitions, 2] 1 / the source's out-degree, 1 / the destination's in-degree
+    width: int  # the most nodes in one graph
+
+    def to(self, device: torch.device) -> "Graphs":
+        moved = [part.to(device, non_blocking=True) if isinstance(part, Tensor) else part for part in self]
+        return Graphs(*moved)  # type: ignore[arg-type]
+
+
+def build_graphs(
+    prefixes: Prefixes, past: SessionLog, window: int, history: int, multiple: int = 1
+) -> Graphs:
+    """Graphs of each prefix's last `window` known clicks and `history` more from its user's past (3.3).
+
+    Filler rounds the nodes up to a `multiple`, a larger one in a large batch, because bfloat16 products
+    are compiled anew for every new shape.
+    """
+    arrays = _build(
+        prefixes.items, prefixes.first, prefixes.stop, prefixes.earlier,
+        past.items, past.starts, past.earlier, window, history, multiple,
+    )  # fmt: skip
+    return Graphs._make([*map(torch.from_numpy, arrays), int(np.diff(arrays[0]).max())])
+
+
+@numba.njit(cache=True, nogil=True)
+def _build(
+    items: np.ndarray,
+    first: np.ndarray,
+    stop: np.ndarray,
+    earlier: np.ndarray,
+    past_items: np.ndarray,
+    past_starts: np.ndarray,
+    past_earlier: np.ndarray,
+    window: int,
+    history: int,
+    multiple: int,
+) -> tuple[np.ndarray, ...]:
+    room = np.minimum(stop - first, window).sum() + history * (earlier != NONE).sum()
+    room += multiple + room // 16
+    offsets, edge_offsets = np.zeros(len(first) + 1, np.int64), np.zeros(len(first) + 1, np.int64)
+    item, graph, age, repeats = np.zeros((4, room), np.int64)
+    edges, degrees = np.empty((room, 2), np.int64), np.zeros((room, 2), np.float32)
+    nodes = transitions = 0
+    for g in range(len(first)):
+        clicks, session = items[first[g] : stop[g]], earlier[g]
+        clock, limit = 0, window
+        while True:
+            successor = NONE
+            for clicked in clicks[::-1]:
+                if clock == limit:
+                    break
+                if clicked == UNKNOWN:
+                    continue
+                node = offsets[g]
+                while node < nodes and item[node] != clicked:
+                    node += 1
+                if node == nodes:
+                    item[node], graph[node], age[node] = clicked, g, clock
+                    nodes += 1
+                repeats[node] += 1
+                if successor != NONE:
+                    edges[transitions, 0], edges[transitions, 1] = node, successor
+                    degrees[node, 0] += 1
+                    degrees[successor, 1] += 1
+                    transitions += 1
+                successor = node
+                clock += 1
+            clock, limit = max(clock, window), window + history
+            if session == NONE or clock == limit:
+                break
+            clicks = past_items[past_starts[session] : past_starts[session + 1]]
+            session = past_earlier[session]
+        offsets[g + 1], edge_offsets[g + 1] = nodes, transitions
+    while multiple > 1 and nodes > 32 * multiple:
+        multiple *= 2
+    filled = nodes + -nodes % multiple
+    item[nodes:filled], graph[nodes:filled] = item[0], len(first) - 1
+    weights = np.empty((transitions, 2), np.float32)
+    for edge in range(transitions):
+        for side in range(2):
+            weights[edge, side] = 1 / degrees[edges[edge, side], side]
+    return (
+        offsets, item[:filled], graph[:filled], age[:filled], repeats[:filled],
+        edge_offsets, edges[:transitions], weights,
+    )  # fmt: skip

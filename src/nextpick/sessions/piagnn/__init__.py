@@ -1,1 +1,0 @@
-"""The PIA-GNN network."""

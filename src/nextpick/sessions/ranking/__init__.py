@@ -1,0 +1,1 @@
+"""From a fitted model and a request to a ranked list."""

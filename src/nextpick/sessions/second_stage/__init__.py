@@ -1,1 +1,0 @@
-"""Re-ranking the network's best candidates with evidence counted from recent sessions."""
