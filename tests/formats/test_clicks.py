@@ -110,10 +110,10 @@ def test_sessions_numbered_for_each_user_stay_apart():
 
 
 def test_event_types():
-    assert items_of(EVENTS) == ["a", "c"]
+    assert read_clicks(EVENTS)[0]["event"].tolist() == ["click", "cart", "click"]
     assert items_of(EVENTS, events="addtocart") == ["b"]
     assert items_of(EVENTS, events="all") == items_of(EVENTS, events="view+addtocart") == ["a", "b", "c"]
-    assert items_of(EVENTS.replace("addtocart", "like")) == ["a", "b", "c"]
+    assert items_of(EVENTS.replace("addtocart", "like")) == ["a", "c"]
     with pytest.raises(NextpickError, match=r"'buy', but 'event' holds: addtocart, view"):
         items_of(EVENTS, events="buy")
     with pytest.raises(NextpickError, match=r"columns\.event"):
@@ -127,8 +127,8 @@ def test_otto_events_are_unnested_in_order(write):
     ]
     text = "\n".join(json.dumps({"session": session, "events": events}) for session in (8, 2))
     table, provenance = read_clicks(write(text, "train.jsonl"))
-    assert table[["session", "item"]].to_numpy().tolist() == [["8", "5"], ["8", "3"], ["2", "5"], ["2", "3"]]
-    assert provenance.removed == {"events of other types": 2}
+    assert (table["session"].tolist(), table["item"].tolist()) == (list("888222"), list("553553"))
+    assert (table["event"].tolist(), provenance.removed) == (["click", "cart", "click"] * 2, {})
 
 
 def test_yoochoose_has_no_header(write):

@@ -73,7 +73,7 @@ def test_only_the_checked_member_is_kept(publish, tmp_path):
     book = io.BytesIO()
     pd.DataFrame({"InvoiceNo": [1, "C2"], "StockCode": [10, "10A"]}).to_excel(book, index=False)
     publish(zipped({"A Shop.xlsx": book.getvalue(), "extra.csv": "x"}), book.getvalue(), "A Shop.xlsx")
-    assert read_clicks(fetch("sample", tmp_path))[0].to_numpy().tolist() == [["1", "10"], ["C2", "10A"]]
+    assert read_clicks(fetch("sample", tmp_path))[0]["item"].tolist() == ["10", "10A"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@ import json
 import pandas as pd
 import pytest
 
-from nextpick.core.errors import NextpickError
 from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns
 from nextpick.formats.requests import read_users
@@ -38,13 +37,17 @@ def test_item_tables(write, name, text):
     table, provenance = read_items(
         write(text, name, "latin-1" if name in ("u.item", "movies.dat") else "utf-8")
     )
-    assert table.to_dict("list") == EXPECTED
+    assert table[list(EXPECTED)].to_dict("list") == EXPECTED
     assert provenance.rows - sum(provenance.removed.values()) == 2
 
 
 def test_frames_with_lists_or_sets_and_a_table_read_twice():
     table, _ = read_items(pd.DataFrame(RECORDS))
-    assert table.to_dict("list") == read_items(table)[0].to_dict("list") == EXPECTED
+    assert (
+        table[list(EXPECTED)].to_dict("list")
+        == read_items(table)[0][list(EXPECTED)].to_dict("list")
+        == EXPECTED
+    )
     mixed = pd.DataFrame({"item": [1, 2, 3], "genres": [{"War"}, "Toys, Games|War", None]})
     assert read_items(mixed)[0]["categories"].tolist() == [["War"], ["Toys, Games", "War"], []]
 
@@ -52,7 +55,7 @@ def test_frames_with_lists_or_sets_and_a_table_read_twice():
 def test_netflix_titles_and_genres_are_joined(write, tmp_path):
     write('1,2001,Oui, Léa\n2,NULL,"Bang" Bang\n', "movie_titles.csv", "latin-1")
     write("movieId,genres\n2,War|Drama\n3,War\n", "netflix_genres.csv")
-    assert read_items(tmp_path)[0].to_dict("list") == {
+    assert read_items(tmp_path)[0][list(EXPECTED)].to_dict("list") == {
         "item": ["1", "2", "3"],
         "title": ["Oui, Léa", '"Bang" Bang', ""],
         "categories": [[], ["War", "Drama"], ["War"]],
@@ -61,12 +64,16 @@ def test_netflix_titles_and_genres_are_joined(write, tmp_path):
 
 
 def test_item_column_may_be_named_differently_from_the_logs():
-    assert read_items(pd.DataFrame(RECORDS), Columns(item="Artikel"))[0].to_dict("list") == EXPECTED
+    assert (
+        read_items(pd.DataFrame(RECORDS), Columns(item="Artikel"))[0][list(EXPECTED)].to_dict("list")
+        == EXPECTED
+    )
 
 
-def test_table_with_nothing_about_its_items_says_what_to_name():
-    with pytest.raises(NextpickError, match=r"'item', 'Gattung'.*columns\.categories"):
-        read_items(pd.DataFrame({"item": [1], "Gattung": ["War"]}))
+def test_other_columns_are_attributes():
+    assert read_items(pd.DataFrame({"item": [1], "Gattung": ["War"]}))[0]["attribute:Gattung"].tolist() == [
+        "War"
+    ]
 
 
 @pytest.mark.parametrize(

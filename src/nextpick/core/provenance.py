@@ -16,6 +16,7 @@ class Provenance(BaseModel):
     notes: list[str] = []
     simulated: bool = False
     options: dict[str, dict[str, Any]] = {}  # the `columns` and `reading` that read another file of its kind
+    found: dict[str, Any] = {}  # what `nextpick.inspect` gives for this input
 
     def after(self, removed: dict[str, int], *notes: str) -> Self:
         """A copy that also records these rules, each with the rows that it removed."""

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,15 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
 from nextpick.formats.cells import Cells, encoded_text
 from nextpick.formats.dates import order_in
+from nextpick.formats.events import IGNORED, KINDS, usual_kind
 from nextpick.formats.files import files_at
 from nextpick.formats.names import NUMBER
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading, several
 from nextpick.formats.pickles import pickles_among, read_pickles
 from nextpick.formats.rows import Rows, Schema, gather
-from nextpick.formats.sources import Source, workspace_for
+from nextpick.formats.sources import NamedFrame, Source, local_path, workspace_for
 from nextpick.formats.times import parse_times
 
-# RetailRocket's and OTTO's event types. A cart or an order repeats the item just viewed, so it is left out.
-_VIEWS_AMONG = {"view": {"view", "addtocart", "transaction"}, "clicks": {"clicks", "carts", "orders"}}
 _GUESTS = pa.array(["guest", "anonymous", "anon", "unknown", "(not set)"])
 
 
@@ -37,7 +35,7 @@ def _layout(first_row: list[str]) -> tuple[str, list[str]] | None:
 
 
 _CLICKS = Schema(
-    roles=("session", "user", "item", "time", "order", "event"),
+    roles=("session", "user", "item", "time", "order", "event", "price", "quantity"),
     required=(("item",), ("session", "user")),
     published_names=(
         r"yoochoose-clicks\.dat",
@@ -50,14 +48,22 @@ _CLICKS = Schema(
 
 
 def read_clicks(
-    source: Source, columns: Columns = USUAL_COLUMNS, reading: Reading = USUAL_READING
+    source: Source,
+    columns: Columns = USUAL_COLUMNS,
+    reading: Reading = USUAL_READING,
+    *,
+    keep_doubled: bool = False,
 ) -> tuple[pd.DataFrame, Provenance]:
     """The clicks in file order: `item`, `session` and/or `user`, and any `time` and `order`.
 
     SR-GNN's pickles give `session`, `item`, `test`, and `target`, which marks the label of each pair.
     """
     with workspace_for(source, columns, reading) as workspace:
-        files = [] if isinstance(source, pd.DataFrame) else files_at(Path(source).expanduser(), workspace)
+        files = (
+            []
+            if isinstance(source, pd.DataFrame | NamedFrame)
+            else files_at(local_path(source, workspace), workspace)
+        )
         if pickles := pickles_among(files):
             table, rows = read_pickles(pickles)
         else:
@@ -116,14 +122,17 @@ def _filter_events(rows: Rows, wanted: str | list[str] | None) -> None:
     listed = ", ".join(sorted(present)[:20])
     if unknown := keep - present - {"all"}:
         raise NextpickError(f"reading.events names '{min(unknown)}', but '{events.name}' holds: {listed}.")
-    keep = keep or {view for view, types in _VIEWS_AMONG.items() if view in present and present <= types}
-    keep = present if not keep or "all" in keep else keep
-    kept = "every event type" if keep == present else f"only '{'+'.join(sorted(keep))}' of the event types"
-    rows.notes.append(f"Kept {kept} ({listed}). reading.events chooses others.")
-    rows.remove(
-        "events of other types",
-        ~events.among(pa.array([name for name in spellings if name.casefold() in keep])),
-    )
+    names = events.values.to_pylist()
+    if keep:
+        kinds = ["click" if keep & {"all", name.casefold()} else IGNORED for name in names]
+    elif any(map(usual_kind, spellings)):
+        kinds = [usual_kind(name) or IGNORED for name in names]
+    else:
+        return
+    rows.cells["event"] = replace(events, values=pa.array(kinds))
+    ignored = rows.cells["event"].among(pa.array([IGNORED]))
+    rows.found["events"] = {IGNORED: int(ignored.sum())}
+    rows.remove("events of other types", ignored)
 
 
 def _typed(rows: Rows, reading: Reading) -> pd.DataFrame:
@@ -138,6 +147,16 @@ def _typed(rows: Rows, reading: Reading) -> pd.DataFrame:
         )
         is_whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**63
         table["order"] = (numbers.astype(np.int64) if is_whole else numbers)[order.codes]
+    for role in ("price", "quantity"):
+        if cells := rows.cells.pop(role, None):
+            table[role] = pd.to_numeric(cells.values.to_pandas(), errors="coerce").to_numpy(float)[
+                cells.codes
+            ]
+    if events := rows.cells.pop("event", None):
+        table["event"] = pd.Categorical(events.values.to_pylist(), KINDS).take(events.codes)
+    elif "session" in rows.cells and re.search("order|invoice|basket", rows.cells["session"].name.lower()):
+        undone = table.get("quantity", np.ones(len(rows.cells["item"].codes))) < 0
+        table["event"] = pd.Categorical.from_codes(2 + undone, KINDS)
     ids = {role: rows.cells.pop(role).ids() for role in ("session", "user", "item") if role in rows.cells}
     if "session" in ids and "user" in ids and _numbered_per_user(ids["session"], ids["user"]):
         user, session = (pa.array(ids[role]).cast(pa.string()).fill_null("") for role in ("user", "session"))

@@ -1,22 +1,81 @@
 """A log and its item table, read together. Every fit, update and pipeline reads through these."""
 
+import hashlib
+import logging
+
 import pandas as pd
 
 from nextpick.core.provenance import Provenance
 from nextpick.formats.clicks import read_clicks
 from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns, Reading
+from nextpick.formats.ordering import USUAL_GAP_MINUTES
 from nextpick.formats.ratings import read_ratings
 from nextpick.formats.sources import Source
+from nextpick.formats.summary import short_form, summarize, summarize_items
+
+logger = logging.getLogger(__name__)
 
 Input = tuple[pd.DataFrame, pd.DataFrame | None, Provenance]  # the log, any items, and how they were read
 
 
-def read_click_input(clicks: Source, items: Source | None, columns: Columns, reading: Reading) -> Input:
-    log, provenance = read_clicks(clicks, columns, reading)
-    return log, None if items is None else read_items(items, columns, reading)[0], provenance
+def read_click_input(
+    clicks: Source,
+    items: Source | None,
+    columns: Columns,
+    reading: Reading,
+    *,
+    gap_minutes: float = USUAL_GAP_MINUTES,
+    keep_doubled: bool = False,
+    announce: bool = True,
+) -> Input:
+    """`gap_minutes` only affects the count of sessions. The published protocols need `keep_doubled`."""
+    log, provenance = read_clicks(clicks, columns, reading, keep_doubled=keep_doubled)
+    return _completed(log, provenance, items, columns, reading, gap_minutes, announce)
 
 
-def read_rating_input(ratings: Source, items: Source | None, columns: Columns, reading: Reading) -> Input:
+def read_rating_input(
+    ratings: Source, items: Source | None, columns: Columns, reading: Reading, *, announce: bool = True
+) -> Input:
     log, provenance = read_ratings(ratings, columns, reading)
-    return log, None if items is None else read_items(items, columns, reading)[0], provenance
+    return _completed(log, provenance, items, columns, reading, USUAL_GAP_MINUTES, announce)
+
+
+def _completed(
+    log: pd.DataFrame,
+    provenance: Provenance,
+    items: Source | None,
+    columns: Columns,
+    reading: Reading,
+    gap_minutes: float,
+    announce: bool,
+) -> Input:
+    table, provenance = None, provenance.model_copy(update={"found": summarize(log, provenance, gap_minutes)})
+    if items is not None:
+        table, of_table = read_items(items, columns, reading, logged=log["item"])
+        provenance = _joined(provenance, of_table, table, log["item"].cat.categories)
+    if announce:
+        logger.info(short_form(provenance.found))
+    return log, table, provenance
+
+
+def _joined(of_log: Provenance, of_table: Provenance, table: pd.DataFrame, logged: pd.Index) -> Provenance:
+    """The log's provenance, with the item table in its notes, findings and fingerprint."""
+    about, matched = summarize_items(table, of_table), table["item"].isin(logged)
+    removed = "; ".join(f"{rule}: {count:,}" for rule, count in of_table.removed.items())
+    notes = [
+        *of_log.notes,
+        f"{of_table.source} holds {matched.sum():,} of the log's {len(logged):,} items, "
+        f"and {(~matched).sum():,} others.",
+        *(f"{of_table.source}: {note}" for note in of_table.notes),
+        *([f"{of_table.source}: Left out {removed}."] if removed else []),
+    ]
+    shown = ("source", "format", "encoding", "decoded", "columns", "rows", "removed")
+    found = of_log.found | {
+        "titled_items": int((matched & (table["title"] != "")).sum()),
+        "first_item": about["first_item"],
+        "item_table": {key: about[key] for key in shown} | {"matched_items": int(matched.sum())},
+        "notes": notes,
+    }
+    fingerprint = hashlib.sha256(f"{of_log.fingerprint} {of_table.fingerprint}".encode()).hexdigest()[:16]
+    return of_log.model_copy(update={"fingerprint": fingerprint, "notes": notes, "found": found})

@@ -14,7 +14,7 @@ from nextpick.formats.cells import Cells, encoded_text
 from nextpick.formats.names import columns_found, plain
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading
 from nextpick.formats.rows import Rows, Schema, find_columns, peek, tables_in
-from nextpick.formats.sources import Source, explaining, workspace_for
+from nextpick.formats.sources import Source, explaining, source_name, workspace_for
 from nextpick.formats.table import Table
 
 _ML_100K_GENRES = (
@@ -59,11 +59,16 @@ _ITEMS = Schema(
 class _Item:
     title: str = ""
     year: int | None = None
+    attributes: dict[str, str] = field(default_factory=dict)
     categories: dict[str, None] = field(default_factory=dict)
 
 
 def read_items(
-    source: Source, columns: Columns = USUAL_COLUMNS, reading: Reading = USUAL_READING
+    source: Source,
+    columns: Columns = USUAL_COLUMNS,
+    reading: Reading = USUAL_READING,
+    *,
+    logged: pd.Series | None = None,
 ) -> tuple[pd.DataFrame, Provenance]:
     """One row for each item: `item`, `title`, `categories` and `year`.
 
@@ -83,6 +88,7 @@ def read_items(
                         {},
                         total.removed + rows.removed,
                         total.notes + rows.notes,
+                        rows.found,
                     )
         if not items:
             raise NextpickError("It has no rows.")
@@ -98,6 +104,12 @@ def read_items(
             ),
         }
     )
+    for name in dict.fromkeys(name for item in items.values() for name in item.attributes):
+        is_listed = name == f"attribute:{total.found['columns'].get('categories')}"
+        values = [item.attributes.get(name) or None for item in items.values()]
+        frame[name] = frame["categories"] if is_listed else pd.array(values, dtype="str")
+    if logged is not None and not logged.isin(frame["item"]).any():
+        raise NextpickError(f"{source_name(source)}: The item table holds none of the log's items.")
     return frame, total.provenance(source, frame)
 
 
@@ -127,6 +139,12 @@ def _item_rows(table: Table, first_row: list[str], columns: Columns) -> Rows:
         if ticked := _ticked_categories([cells(at) for at in others]):
             rows.cells["categories"] = ticked
             rows.notes.append(f"Took the 0/1 columns as categories: {ticked.name}.")
+    rows.found["columns"] = {role: table.names[at] for role, at in found.items()}
+    for at, name in enumerate(table.names):
+        if at != found["item"] and (
+            at == found.get("categories") or not batches[0].column(at).type.num_fields
+        ):
+            rows.cells[f"attribute:{name.removeprefix('attribute:')}"] = cells(at)
     if rows.cells.keys() == {"item"}:
         raise NextpickError(
             f"Found no title or categories column. {columns_found(table.names)} "
@@ -161,6 +179,9 @@ def _merge(rows: Rows, items: dict[str, _Item]) -> None:
     separator = next(
         (mark for mark in "|;," if any(mark in text for text in categories)), " " if is_recbole else "|"
     )
+    for name in (name for name in rows.cells if name.startswith("attribute:")):
+        for item_id, text in zip(ids, rows.cells[name].texts(), strict=True):
+            items.setdefault(item_id, _Item()).attributes.setdefault(name, text)
     for item_id, title, year, listed in zip(ids, titles, years, categories, strict=True):
         item = items.setdefault(item_id, _Item())
         item.title = item.title or title

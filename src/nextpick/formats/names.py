@@ -21,6 +21,8 @@ _USUAL_NAMES = {
     "viewedat ratedat occurredat createdat invoicedate eventdate orderdate ratingdate date",
     "order": "clickorder timeframe order sequence seq step",
     "event": "eventtype event eventname actiontype action behaviortype interactiontype type",
+    "price": "price unitprice itemprice",
+    "quantity": "quantity qty",
     "title": "title movietitle producttitle productname itemname name description",
     "categories": "genres genre categories category categoryname productcategory class tags "
     "page1maincategory",
@@ -39,6 +41,12 @@ _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 def plain(name: str) -> str:
     """A column name without its case, spacing, punctuation or RecBole type."""
     return re.sub(r":(token|float)(_seq)?$|[\W_]+", "", name.strip().casefold()) or name.strip()
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of a name, however they are joined."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
 def _usual_names(role: str) -> list[str]:

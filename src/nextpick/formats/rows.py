@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from nextpick.formats.cells import Cells, role_text
 from nextpick.formats.files import choose_files, files_at
 from nextpick.formats.names import columns_found, match_roles, plain
 from nextpick.formats.options import Columns
-from nextpick.formats.sources import Source, explaining, open_table, source_name
+from nextpick.formats.sources import NamedFrame, Source, explaining, local_path, open_table, source_name
 from nextpick.formats.table import Table, Workspace
 from nextpick.formats.typed import read_frame
 
@@ -47,6 +47,7 @@ class Rows:
     cells: dict[str, Cells] = field(default_factory=dict)
     removed: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    found: dict[str, Any] = field(default_factory=dict)
 
     def remove(self, rule: str, unwanted: np.ndarray) -> None:
         if unwanted.any():
@@ -80,6 +81,7 @@ class Rows:
             rows=self.count,
             removed=dict(self.removed),
             notes=list(dict.fromkeys(self.notes)),
+            found=self.found,
         )
 
 
@@ -102,10 +104,10 @@ def _fingerprint(table: pd.DataFrame) -> str:
 
 def tables_in(source: Source, schema: Schema, workspace: Workspace) -> Iterator[tuple[str, Table]]:
     """Each table of the source with its name. Read one to its end before asking for the next."""
-    if isinstance(source, pd.DataFrame):
-        yield source_name(source), read_frame(source)
+    if isinstance(source, pd.DataFrame | NamedFrame):
+        yield source_name(source), read_frame(source.frame if isinstance(source, NamedFrame) else source)
         return
-    everything = files_at(Path(source).expanduser(), workspace)
+    everything = files_at(local_path(source, workspace), workspace)
     files = choose_files(everything, schema.published_names, workspace)
     if not files:
         raise NextpickError("It holds no CSV, TSV, Parquet, JSON Lines or spreadsheet file.")
@@ -192,6 +194,7 @@ def gather(source: Source, schema: Schema, workspace: Workspace) -> Rows:
                 rows.notes += table.notes
     if not rows.count:
         raise NextpickError("It has no rows.")
+    rows.found["columns"] = names
     for role, name in names.items():
         rows.cells[role] = Cells.join(name, pieces.pop(role))
         pa.default_memory_pool().release_unused()

@@ -7,26 +7,49 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
 
 from nextpick.core.errors import NextpickError
+from nextpick.core.redaction import redacted
 from nextpick.formats import netflix, text, typed
 from nextpick.formats.files import JSON, PARQUET, SPREADSHEETS, inner_name, open_text, uncompressed
 from nextpick.formats.options import Columns, Reading
 from nextpick.formats.table import Table, Workspace
 
-Source: TypeAlias = str | Path | pd.DataFrame
+
+@dataclass(frozen=True)
+class Remote:
+    """An fsspec URL, and the options that its file system needs, such as keys."""
+
+    url: str = field(repr=False)
+    storage_options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class NamedFrame:
+    """A DataFrame that messages and reports call by a name."""
+
+    name: str
+    frame: pd.DataFrame = field(repr=False)
+
+
+Source: TypeAlias = str | Path | pd.DataFrame | Remote | NamedFrame
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
 
 
 def source_name(source: Source) -> str:
+    if isinstance(source, NamedFrame):
+        return source.name
+    if isinstance(source, Remote):
+        return redacted(source.url)
     return "DataFrame" if isinstance(source, pd.DataFrame) else Path(source).resolve().name
 
 
@@ -55,7 +78,7 @@ def explaining(name: str) -> Iterator[None]:
 
 @contextmanager
 def workspace_for(source: Source, columns: Columns, reading: Reading) -> Iterator[Workspace]:
-    if not isinstance(source, str | Path | pd.DataFrame) or (isinstance(source, str) and not source.strip()):
+    if not isinstance(source, Source) or (isinstance(source, str) and not source.strip()):
         raise NextpickError(f"Expected a path or a pandas DataFrame, got {repr(source)[:60]}.")
     with (
         TemporaryDirectory(prefix="nextpick-") as scratch,
@@ -66,6 +89,19 @@ def workspace_for(source: Source, columns: Columns, reading: Reading) -> Iterato
         if database.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
             database.execute("SET enable_progress_bar = false")
         yield Workspace(columns, reading, Path(scratch), database)
+
+
+def local_path(source: str | Path | Remote, workspace: Workspace) -> Path:
+    if isinstance(source, Remote):
+        import fsspec
+
+        system, path = fsspec.url_to_fs(source.url, **source.storage_options)
+        copy = workspace.scratch / "remote" / Path(path).name
+        if not copy.exists():
+            copy.parent.mkdir()
+            system.get(path, str(copy), recursive=True)
+        return copy
+    return Path(source).expanduser()
 
 
 def open_table(file: Path, following: Iterator[Path], workspace: Workspace) -> Table:

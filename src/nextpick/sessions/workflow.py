@@ -55,9 +55,16 @@ class InputOptions(Options):
         )
 
 
-def read(clicks: Source, items: Source | None, how: InputOptions) -> Input:
+def read(clicks: Source, items: Source | None, how: InputOptions, protocol: Protocol = "default") -> Input:
     """With no `items`, the item table is empty."""
-    log, table, provenance = read_click_input(clicks, items, how.columns, how.reading)
+    log, table, provenance = read_click_input(
+        clicks,
+        items,
+        how.columns,
+        how.reading,
+        gap_minutes=how.sessions.gap_minutes,
+        keep_doubled=protocol != "default",
+    )
     return log, simulate_items(0) if table is None else table, provenance
 
 

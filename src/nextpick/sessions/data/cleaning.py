@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
+from nextpick.formats.ordering import microseconds, ordered_sessions, owner_codes, sorted_rows
 from nextpick.sessions.data.log import session_starts
 from nextpick.sessions.settings import Protocol, SessionRules
 
@@ -21,20 +22,13 @@ def is_presplit(clicks: pd.DataFrame) -> bool:
     return "test" in clicks
 
 
-def microseconds(clicks: pd.DataFrame) -> np.ndarray:
-    """Each click's time, or zeros in a log that has none."""
-    if "time" not in clicks:
-        return np.zeros(len(clicks), np.int64)
-    return clicks["time"].to_numpy("datetime64[us]").view(np.int64)
-
-
 def form_sessions(
     clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules, protocol: Protocol = "default"
 ) -> tuple[pd.DataFrame, Provenance]:
     """Group and order the clicks, and drop the sessions that hold no pair."""
     if is_presplit(clicks):
         rows = np.arange(len(clicks))
-        return arranged(clicks, rows, _owners(clicks)), provenance.after(
+        return arranged(clicks, rows, owner_codes(clicks)), provenance.after(
             {}, "Already cleaned and split: no filter applies."
         )
     if "event" in clicks:
@@ -59,16 +53,6 @@ def form_sessions(
     require_pairs(len(rows), provenance, "learn from", "Check that columns.session names the session.")
     order = oldest_first(sessions, microseconds(clicks)[rows], rows)
     return arranged(clicks, rows[order], sessions[order]), provenance
-
-
-def ordered_sessions(clicks: pd.DataFrame, gap_minutes: float) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers, grouped by session and in click order, and each one's session. File order breaks ties."""
-    owners, times = _owners(clicks), microseconds(clicks)
-    rows = _sorted_rows(owners, times, *([clicks["order"].to_numpy()] if "order" in clicks else []))
-    opens = np.diff(owners[rows], prepend=-1) != 0
-    if "session" not in clicks:
-        opens[1:] |= np.diff(times[rows]) > gap_minutes * 60e6
-    return rows, np.cumsum(opens, dtype=np.int32) - 1
 
 
 def oldest_first(sessions: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -105,25 +89,6 @@ def require_pairs(left: int, provenance: Provenance, purpose: str, advice: str) 
         )
 
 
-def _owners(clicks: pd.DataFrame) -> np.ndarray:
-    """A number for each session id, or each user where there are none. Readers give them in file order."""
-    ids = clicks["session" if "session" in clicks else "user"]
-    return (ids.cat.codes if isinstance(ids.dtype, pd.CategoricalDtype) else ids).to_numpy(np.int32)
-
-
-def _sorted_rows(*keys: np.ndarray) -> np.ndarray:
-    """A stable sort by the first key, then the next. Most logs arrive nearly sorted, and then it is quick."""
-    rows = np.argsort(keys[0], kind="stable")
-    tied, disordered = np.diff(keys[0][rows]) == 0, np.zeros(max(len(rows) - 1, 0), bool)
-    for key in keys[1:]:
-        step = np.diff(key[rows])
-        disordered |= tied & (step < 0)
-        tied &= step == 0
-    places = np.flatnonzero(np.isin(keys[0][rows], keys[0][rows[1:][disordered]]))
-    rows[places] = rows[places][np.lexsort([key[rows[places]] for key in reversed(keys)])]
-    return rows
-
-
 def _form_published(
     clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules, protocol: Protocol
 ) -> tuple[pd.DataFrame, Provenance]:
@@ -131,7 +96,7 @@ def _form_published(
     needed = ["session", "time", *(["order"] if protocol == "diginetica" else [])]
     for name in set(needed) - set(clicks):
         raise NextpickError(f"protocol={protocol} needs a {name} column. Name it with columns.{name}.")
-    owners = _owners(clicks)
+    owners = owner_codes(clicks)
     last_row = np.zeros(owners.max() + 1, np.int64)
     np.maximum.at(last_row, owners, np.arange(len(owners)))
     dates = clicks["time"].dt.floor("D" if protocol == "diginetica" else "s").to_numpy()[last_row]
@@ -143,7 +108,7 @@ def _form_published(
             **({"order": clicks["order"]} if "order" in needed else {}),
         }
     )
-    rows = _sorted_rows(owners, *([clicks["order"].to_numpy()] if "order" in clicks else []))
+    rows = sorted_rows(owners, *([clicks["order"].to_numpy()] if "order" in clicks else []))
     rows = rows[np.bincount(owners)[owners[rows]] > 1]
     items = item_codes(clicks)[rows]
     kept, rare, left_alone = filter_items(owners[rows], np.bincount(items)[items] >= rules.min_item_clicks)
