@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator
 
 from nextpick.core.errors import NextpickError
-from nextpick.core.vocabulary import UNKNOWN, Vocabulary
+from nextpick.core.vocabulary import UNKNOWN, Vocabulary, as_id
+
+
+def checked_count(count: Any, name: str) -> int:
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+        raise NextpickError(f"{name} must be a whole number of at least 1, got {count!r}.")
+    return int(count)
 
 
 def checked_k(k: Any) -> int:
-    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
-        raise NextpickError(f"k must be a whole number of at least 1, got {k!r}.")
-    return int(k)
+    return checked_count(k, "k")
 
 
 def checked_seed(seed: Any) -> int:
@@ -29,6 +35,25 @@ def id_list(values: Any, name: str) -> list[Any]:
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise NextpickError(f"{name} must be a list, such as [{values!r}], got {values!r}.")
     return list(values)
+
+
+def distinct_ids(values: Any, name: str) -> tuple[str, ...]:
+    """A list of ids as text, each once."""
+    values = id_list(values, name)
+    for value in values:
+        if isinstance(value, bool) or not pd.api.types.is_scalar(value) or pd.isna(value):
+            raise NextpickError(f"{name} must hold ids, which are text or numbers, not {value!r}")
+    return tuple(dict.fromkeys(filter(None, map(as_id, values))))
+
+
+def _typed_ids(typed: Any) -> tuple[str, ...]:
+    if pd.api.types.is_scalar(typed):
+        typed = typed.split("+") if isinstance(typed, str) else [] if typed is None else [typed]
+    return distinct_ids(typed, "it")
+
+
+# The type of the setting `never_show`: a list of ids, or A+B as the command line gives it.
+NeverShow = Annotated[tuple[str, ...], BeforeValidator(_typed_ids)]
 
 
 def allowed_items(items: Vocabulary, allow: Any, deny: Any) -> np.ndarray | None:

@@ -4,26 +4,22 @@ import numpy as np
 from numba import prange
 from torch import Tensor
 
-from nextpick.sessions.network.kernels.common import F32, floats, is_fused, parallel
-
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+from nextpick.core.adam import BETA1, BETA2, AdamStep, adam_update
+from nextpick.sessions.network.kernels.common import floats, is_fused, parallel
 
 
 def adam_rows(
     table: Tensor, moments: Tensor, rows: Tensor, gradient: Tensor, rate: float, l2: float, step: int
 ) -> None:
     """Update the distinct `rows` of `table` in place. `moments` is [len(table), 2, d]; steps count from 1."""
-    correction = (1 - _BETA2**step) ** 0.5
-    size, epsilon = rate * correction / (1 - _BETA1**step), _EPSILON * correction
+    numbers = AdamStep.at(step, rate, l2)
     if is_fused(table):
-        _update(
-            table.numpy(), moments.numpy(), rows.numpy(), floats(gradient), F32(size), F32(epsilon), F32(l2)
-        )
+        _update(table.numpy(), moments.numpy(), rows.numpy(), floats(gradient), *numbers)
         return
     gradient = gradient + l2 * table[rows]
-    moments[rows, 0] = mean = _BETA1 * moments[rows, 0] + (1 - _BETA1) * gradient
-    moments[rows, 1] = square = _BETA2 * moments[rows, 1] + (1 - _BETA2) * gradient**2
-    table[rows] -= size * mean / (square.sqrt() + epsilon)
+    moments[rows, 0] = mean = BETA1 * moments[rows, 0] + (1 - BETA1) * gradient
+    moments[rows, 1] = square = BETA2 * moments[rows, 1] + (1 - BETA2) * gradient**2
+    table[rows] -= float(numbers.size) * mean / (square.sqrt() + float(numbers.epsilon))
 
 
 @parallel
@@ -35,11 +31,8 @@ def _update(
     size: np.float32,
     epsilon: np.float32,
     l2: np.float32,
+    renewal: np.float32,
 ) -> None:
     for index in prange(len(rows)):
-        row, mean, square = table[rows[index]], moments[rows[index], 0], moments[rows[index], 1]
-        for column in range(len(row)):
-            slope = gradient[index, column] + l2 * row[column]
-            mean[column] = F32(_BETA1) * mean[column] + F32(1 - _BETA1) * slope
-            square[column] = F32(_BETA2) * square[column] + F32(1 - _BETA2) * slope * slope
-            row[column] -= size * mean[column] / (np.sqrt(square[column]) + epsilon)
+        row, step = rows[index], AdamStep(size, epsilon, l2, renewal)
+        adam_update(table[row], gradient[index], moments[row, 0], moments[row, 1], step)
