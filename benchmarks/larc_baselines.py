@@ -11,7 +11,7 @@ import pandas as pd
 
 from nextpick import LARC
 from nextpick.ratings.baselines.gc_mc import GCMC
-from nextpick.ratings.evaluation.metrics import rating_errors
+from nextpick.ratings.scoring.validation import rating_errors
 
 PUBLISHED = {"GC-MC": 0.910, "SCoR": 0.875}  # as LARC's paper quotes them
 

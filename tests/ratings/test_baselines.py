@@ -15,7 +15,7 @@ from nextpick.ratings.baselines.base import Baseline, Training
 from nextpick.ratings.baselines.ibgcrs import genre_correlations
 from nextpick.ratings.data.scale import Scale
 from nextpick.ratings.data.simulator import simulated_ratings
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 SCALE = Scale(1.0, 5.0, 3.0)
 ALL = np.arange(30, dtype=np.int32)
@@ -28,7 +28,7 @@ def data(cleaned):
 
 @pytest.fixture(scope="module")
 def training(data):
-    return Training(data.log, data.catalogue, SCALE, 0)
+    return Training(data.log, data.facts, SCALE, 0)
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_biased_mf_reaches_a_minimum_of_its_objective(training, matrix, monkeypa
     ],
 )
 def test_content_based_against_scipys_distances(training, name, similarity):
-    user, genres = state(training, 3), training.catalogue.genres
+    user, genres = state(training, 3), training.facts.genres
     alike = similarity(genres, genres[user.items])
     likes = alike[:, user.ratings >= 3]
     assert fitted(name, training, latest_likes=0).scores(user) == pytest.approx(likes.mean(axis=1), abs=1e-8)
@@ -115,7 +115,7 @@ def test_content_based_against_scipys_distances(training, name, similarity):
 
 
 def test_ibgcrs_correlates_genres_through_users_means(training, matrix):
-    first, second = training.catalogue.genres.T[[0, 2]] > 0
+    first, second = training.facts.genres.T[[0, 2]] > 0
     means = pd.DataFrame({n: pd.DataFrame(matrix[:, g]).mean(axis=1) for n, g in enumerate((first, second))})
     pearson = np.corrcoef(means.dropna().T)[0, 1]
     assert genre_correlations(training)[0, 2] == pytest.approx((pearson + second[first].mean()) / 2)
@@ -123,7 +123,7 @@ def test_ibgcrs_correlates_genres_through_users_means(training, matrix):
 
 def test_ibgcrs_lists_by_hand(cleaned, films):
     data = cleaned(*films)[0]
-    training = Training(data.log, data.catalogue, SCALE, 0)
+    training = Training(data.log, data.facts, SCALE, 0)
     # Too few users for Pearson. Half of Drama and of Horror is Comedy, and a third of Comedy is each of them,
     # so a, b and e are classed as Comedy. Ann likes a. Means: a 4, b 4.5, c 2, d 1.
     one, two = (fitted("IBGCRS", training, genres=count).scores(state(training, 0)) for count in (1, 2))

@@ -1,5 +1,6 @@
 """What a caller can rely on, whichever model stands behind `LARC`."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,12 @@ from pandas.testing import assert_frame_equal
 
 import nextpick
 from nextpick import LARC, NextpickError
-from nextpick.ratings.baselines import BASELINES, baseline_class
+from nextpick.ratings.baselines import baseline_class
 from nextpick.ratings.baselines.gc_mc import GCMC
 from nextpick.ratings.data.preparation import split_in_time
 from nextpick.ratings.data.simulator import simulated_ratings
 from nextpick.ratings.evaluation.protocols import evaluate
+from nextpick.ratings.roster import BASELINES
 from nextpick.ratings.settings import MODELS
 
 CONTENT = "genre_sets set_of_item like_threshold latest_likes"
@@ -84,6 +86,31 @@ def test_filters(model):
     assert sorted(picks(model, 7, exclude_seen=False)) == sorted(everything)
     assert picks(model, 7, allow=[*order[:2], "nothing", min(seen)], deny=order[:1]) == order[1:2]
     assert picks(model, 7, allow=[]) == []
+
+
+@pytest.mark.parametrize("call", ["known user", "new user", "similar items"])
+def test_the_shops_rules(model, call):
+    table = simulated_ratings(n_users=30, n_items=60, per_user=30)[1]
+    genres = dict(zip(table["item"].astype(str), table["genres"].str.split("|"), strict=True))
+    genres["unrated"] = ["Drama"]
+
+    def listed(k=1000, **rules):
+        if call == "similar items":
+            return model.similar_items(1, k, **rules)["item"].tolist()
+        return picks(model, 7 if call == "known user" else "new", k, **rules)
+
+    order, varied, shown = listed(), [], Counter()
+    for item in order:
+        if all(shown[genre] < 1 for genre in genres[item]):
+            varied.append(item)
+            shown.update(genres[item])
+    assert listed(4, max_per_category=1) == varied[:4] and len(varied) >= 4
+    assert listed(max_per_category=1) == varied
+
+    dramas = {item for item in order if "Drama" in genres[item]}
+    assert set(listed(len(dramas), where={"genre": "Drama"})) == dramas
+    model.never_show(order[:1])
+    assert listed(allow=order[:3], deny=order[1:2]) == order[2:3]
 
 
 @pytest.mark.parametrize("user", [7, "new"])

@@ -16,7 +16,7 @@ def table(rows):
 
 
 def history(data, user, log=None):
-    return list(data.catalogue.items.decode((log or data.log).of(data.users.code(user))[0]))
+    return list(data.catalogue.ids.decode((log or data.log).of(data.users.code(user))[0]))
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9), st.integers(0, 4)), min_size=1, max_size=80))
@@ -53,7 +53,7 @@ def test_when_nothing_is_left_the_message_names_the_rule(cleaned, films):
 
 
 def test_an_item_table_about_other_items_is_refused(films):
-    with pytest.raises(NextpickError, match="No rated item is in the item table"):
+    with pytest.raises(NextpickError, match="item table holds none"):
         LARC().fit(films[0], films[1].assign(item=list("vwxyz")))
 
 

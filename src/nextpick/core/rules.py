@@ -80,6 +80,17 @@ class ListRules:
             target[rows, taken] = source[rows, places[rows, taken]]
         return kept
 
+    def top_row(self, rank: Callable[[int], Ranked], k: int) -> Ranked:
+        """`top` for one list. Both what `rank` gives and the result are flat, with no padding."""
+
+        def as_row(depth: int) -> Ranked:
+            items, scores = rank(depth)
+            return items[None], scores.astype(float)[None]
+
+        items, scores = self.top(as_row, k)
+        filled = items != UNKNOWN
+        return items[filled], scores[filled]
+
     def varied(self, ranked: np.ndarray, k: int) -> np.ndarray:
         """[rows, k] the places in each ranked row that `max_per_category` keeps, padded with UNKNOWN.
 

@@ -15,12 +15,12 @@ from nextpick.core.naming import chosen_names
 from nextpick.core.provenance import Provenance
 from nextpick.pipelines.comparing import comparison_stage, outcomes_in_turn
 from nextpick.pipelines.larc.pipeline import preparation
-from nextpick.ratings.baselines import BASELINES
 from nextpick.ratings.baselines.selection import refusal
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData
 from nextpick.ratings.evaluation.comparison import settings_of, split_key, trial
 from nextpick.ratings.model import LARC
+from nextpick.ratings.roster import BASELINES
 from nextpick.ratings.settings import MODELS
 from nextpick.reporting.larc_comparison import comparison_report, headline
 
@@ -64,4 +64,4 @@ def create_pipeline() -> Pipeline:
 
 def _refused(models: Names, train: RatingData) -> dict[str, str]:
     baselines = [name for name in chosen_names(models, MODELS, MODELS) if name in BASELINES]
-    return {name: reason for name in baselines if (reason := refusal(name, train.catalogue))}
+    return {name: reason for name in baselines if (reason := refusal(name, train.facts))}

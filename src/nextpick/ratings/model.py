@@ -1,35 +1,37 @@
 """LARC's public face: raw ids in and out."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from nextpick.core.catalogue import Catalogue
 from nextpick.core.errors import NextpickError
 from nextpick.core.frames import frame_of
+from nextpick.core.identity import Identity
 from nextpick.core.model_file import ModelFile
-from nextpick.core.requests import allowed_items, checked_k, checked_seed, id_list
-from nextpick.core.vocabulary import UNKNOWN, Vocabulary
-from nextpick.formats.items import read_items
-from nextpick.formats.options import Columns, Reading
-from nextpick.formats.ratings import read_ratings
-from nextpick.formats.sources import Source
+from nextpick.core.recommender import Recommender
+from nextpick.core.requests import checked_k, checked_seed, distinct_ids, id_list
+from nextpick.core.rules import ListRules
+from nextpick.core.top_k import top_k
+from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings import storage
-from nextpick.ratings.baselines import BASELINES
 from nextpick.ratings.baselines.scorer import BaselineScorer
 from nextpick.ratings.data.arguments import check_lengths, factorized, sequence, user_id
-from nextpick.ratings.data.preparation import RatingData, clean_ratings
-from nextpick.ratings.scoring.evidence import best
-from nextpick.ratings.scoring.scorers import Request, UserState
-from nextpick.ratings.settings import PAPER_LARC, larc_settings
-from nextpick.ratings.workflow import Fitted, fit_model
+from nextpick.ratings.data.preparation import RatingData
+from nextpick.ratings.fitted import Fitted
+from nextpick.ratings.query import Request, UserState
+from nextpick.ratings.roster import BASELINES, PAPER_LARC
+from nextpick.ratings.settings import larc_settings
+
+Table: TypeAlias = str | Path | pd.DataFrame
 
 
-class LARC:
+class LARC(Recommender):
     """A recommender for ratings that keeps a learning automaton of genre interests for each user.
 
     `overrides` are the fields of `LARCSettings`; `model="ease"` puts a baseline behind the same methods.
@@ -45,19 +47,22 @@ class LARC:
 
     def fit(
         self,
-        ratings: Source,
-        items: Source | None = None,
+        ratings: Table,
+        items: Table | None = None,
         columns: Mapping[str, Any] | None = None,
         reading: Mapping[str, Any] | None = None,
     ) -> Self:
         """Learn from a table of ratings and, for genres and titles, a table of items."""
-        options = Columns.parse(columns or {}, "columns"), Reading.parse(reading or {}, "reading")
-        frame, provenance = read_ratings(ratings, *options)
-        table = None if items is None else read_items(items, *options)[0]
-        return self.fit_cleaned(clean_ratings(frame, table, self.settings, provenance)[0])
+        # Imported here because a process that only recommends starts sooner without the readers.
+        from nextpick.ratings import workflow
+
+        frame, table, provenance = workflow.read(ratings, items, columns, reading)
+        return self.fit_cleaned(workflow.clean_ratings(frame, table, self.settings, provenance)[0])
 
     def fit_cleaned(self, data: RatingData) -> Self:
-        self.fitted = fit_model(data, self.settings, self.seed)
+        from nextpick.ratings import workflow
+
+        self.fitted = workflow.fit(data, self.settings, self.seed)
         return self
 
     @cached_property
@@ -76,12 +81,22 @@ class LARC:
         return not isinstance(scorer, BaselineScorer) or scorer.method.predicts_ratings
 
     @property
-    def items(self) -> Vocabulary:
-        return self.fitted.catalogue.items
+    def identity(self) -> Identity:
+        return self.fitted.identity
 
     @property
-    def titles(self) -> list[str] | None:
-        return self.fitted.catalogue.titles
+    def catalogue(self) -> Catalogue:
+        return self.fitted.catalogue
+
+    @property
+    def input_options(self) -> dict[str, dict[str, Any]]:
+        """The `columns` and `reading` that the ratings were read with."""
+        return self.fitted.input_options
+
+    @property
+    def input_summary(self) -> dict[str, Any] | None:
+        """What `nextpick.inspect` gives for the data that was fitted. None where the file predates it."""
+        return self.fitted.input_summary
 
     @property
     def rating_scale(self) -> tuple[float, float]:
@@ -94,19 +109,25 @@ class LARC:
         *,
         allow: Iterable[Any] | None = None,
         deny: Iterable[Any] | None = None,
+        where: Mapping[str, Any] | None = None,
+        max_per_category: int | None = None,
         exclude_seen: bool = True,
     ) -> pd.DataFrame:
         """Each user's best `k` items. `fallback` marks users with no ratings, whose list is not personal."""
-        request = Request(checked_k(k), allowed_items(self.items, allow, deny), exclude_seen)
+        k, rules = checked_k(k), self._rules(allow, deny, where, max_per_category)
         names = [user_id(user) for user in id_list(users, "users")]
         states = [self._state(name) for name in names]
-        lists = [self.fitted.scorer.rank(state, request) for state in states]
+
+        def rank(state: UserState, depth: int) -> tuple[np.ndarray, np.ndarray]:
+            return self.fitted.scorer.rank(state, Request(depth, rules.allowed, exclude_seen))
+
+        lists = [rules.top_row(partial(rank, state), k) for state in states]
         owners = np.repeat(np.arange(len(names)), np.array([len(items) for items, _ in lists], int))
         codes, scores = (np.concatenate(part) for part in zip((owners[:0], np.zeros(0)), *lists, strict=True))
         columns = {
             "user": pd.array(names, dtype="str").take(owners),
             "rank": np.arange(1, len(owners) + 1) - np.searchsorted(owners, owners),
-            **self.fitted.catalogue.describe(codes, scores),
+            **self._described(codes, scores),
             "fallback": np.array([not len(state.items) for state in states], bool)[owners],
         }
         return frame_of(columns)
@@ -163,14 +184,14 @@ class LARC:
 
         A baseline keeps it as a description of the user, and makes no use of it.
         """
-        genres = pd.Index(self.fitted.catalogue.genre_names, dtype="str", name="genre")
+        genres = pd.Index(self.fitted.facts.genre_names, dtype="str", name="genre")
         return pd.Series(self._state(user).profile[: len(genres)].copy(), genres, name="probability")
 
     def decade_interests(self, user: Any) -> pd.DataFrame:
         """The second level of `levels=2`: for each genre, a row of probabilities over the decades."""
         if self.settings.levels == 1:
             raise NextpickError("This model has one level of automata. Fit it with levels=2.")
-        genres, (decades, _) = self.interests(user).index, self.fitted.catalogue.decades
+        genres, (decades, _) = self.interests(user).index, self.fitted.facts.decades
         rows = self._state(user).profile[len(genres) :].reshape(len(genres), len(decades))
         return pd.DataFrame(rows, genres, decades, copy=True)
 
@@ -182,37 +203,58 @@ class LARC:
         """
         if self.baseline:
             raise NextpickError(f"This model is {self.baseline}: no genre interests lie behind its picks.")
-        state, catalogue = self._state(user), self.fitted.catalogue
-        genres = np.flatnonzero(catalogue.genres[self._item_code(item)])
+        state, facts = self._state(user), self.fitted.facts
+        genres = np.flatnonzero(facts.genres[self._item_code(item)])
         genres = genres[np.argsort(-state.profile[genres], kind="stable")]
-        interest, rated = state.profile[genres], catalogue.genres[state.items][:, genres].astype(int)
+        interest, rated = state.profile[genres], facts.genres[state.items][:, genres].astype(int)
         liked = state.ratings >= self.fitted.scale.like_threshold
         columns = {
-            "genre": pd.array([catalogue.genre_names[genre] for genre in genres], dtype="str"),
+            "genre": pd.array([facts.genre_names[genre] for genre in genres], dtype="str"),
             "interest": interest,
-            "lift": interest * len(catalogue.genre_names),
+            "lift": interest * len(facts.genre_names),
             "weight": self.settings.automaton * interest / (interest.sum() or 1),
             "liked": liked @ rated,
             "disliked": ~liked @ rated,
         }
         return pd.DataFrame(columns)
 
-    def similar_items(self, item: Any, k: int = 10) -> pd.DataFrame:
+    def similar_items(
+        self,
+        item: Any,
+        k: int = 10,
+        *,
+        allow: Iterable[Any] | None = None,
+        deny: Iterable[Any] | None = None,
+        where: Mapping[str, Any] | None = None,
+        max_per_category: int | None = None,
+    ) -> pd.DataFrame:
         """Items that users rate close in time to this one. Those with nothing in common score 0.
 
         The paper's recipe and the baselines give items of like genres.
         """
-        code = self._item_code(item)
-        scores = self.fitted.scorer.similarity(code)
-        scores[code] = -np.inf
-        codes = best(scores, checked_k(k))
-        ranks = np.arange(1, len(codes) + 1)
-        return pd.DataFrame({"rank": ranks, **self.fitted.catalogue.describe(codes, scores[codes])})
+        code, k, rules = (
+            self._item_code(item),
+            checked_k(k),
+            self._rules(allow, deny, where, max_per_category),
+        )
+        similarity = self.fitted.scorer.similarity(code)
+        similarity[code] = -np.inf
+
+        def rank(depth: int) -> tuple[np.ndarray, np.ndarray]:
+            places = top_k(similarity, depth, rules.allowed)
+            return places, similarity[places]
+
+        codes, scores = rules.top_row(rank, k)
+        return pd.DataFrame({"rank": np.arange(1, len(codes) + 1), **self._described(codes, scores)})
+
+    def never_show(self, items: Iterable[Any]) -> None:
+        """Replace the standing list of items that no list may hold. `save` stores it."""
+        self.settings = self.settings.model_copy(update={"never_show": distinct_ids(items, "items")})
 
     def to_file(self) -> ModelFile:
         details, arrays = storage.pack(self.fitted)
         details |= {"recipe": self.recipe, "seed": self.seed, "settings": self.settings.model_dump()}
-        return ModelFile(self.kind, details, arrays)
+        return ModelFile(self.kind, details, arrays, self.identity)
 
     @classmethod
     def from_file(cls, file: ModelFile) -> Self:
@@ -226,6 +268,13 @@ class LARC:
     def save(self, folder: str | Path) -> None:
         """Store the model, with every rating observed so far."""
         self.to_file().write(folder)
+
+    def _rules(self, allow: Any, deny: Any, where: Any, max_per_category: Any) -> ListRules:
+        return ListRules.of(self.catalogue, allow, deny, where, max_per_category, self.settings.never_show)
+
+    def _described(self, codes: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+        columns = self.catalogue.columns(codes)
+        return {"item": columns.pop("item"), "score": scores.astype(float), **columns}
 
     def _state(self, user: Any) -> UserState:
         return self.fitted.audience.state(self.fitted.audience.users.code(user_id(user)))

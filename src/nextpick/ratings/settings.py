@@ -8,10 +8,11 @@ from pydantic import Field, model_validator
 from nextpick.core.errors import NextpickError
 from nextpick.core.naming import known_name
 from nextpick.core.options import Options
-from nextpick.ratings.baselines import BASELINES
+from nextpick.core.requests import NeverShow
+from nextpick.ratings.roster import BASELINES, DEFAULT_LARC, PAPER_LARC
 
-DEFAULT_LARC, PAPER_LARC = "LARC", "LARC (paper)"
 MODELS = (DEFAULT_LARC, PAPER_LARC, *BASELINES)
+NOT_FOR_BASELINES = ("scorer", "automaton")  # a, b and levels still shape a baseline's `interests`
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -33,11 +34,19 @@ class LARCSettings(Options):
     repeats: Annotated[int, Field(ge=2)] = 20
     validation_users: Annotated[int, Field(ge=1)] = 5_000
     evaluation_users: Annotated[int, Field(ge=1)] = 10_000
+    never_show: NeverShow = ()
 
     @model_validator(mode="after")
     def _scale_ascends(self) -> Self:
         if None not in (self.rating_low, self.rating_high) and self.rating_low >= self.rating_high:  # type: ignore[operator]
             raise ValueError("rating_low must be below rating_high")
+        return self
+
+    @model_validator(mode="after")
+    def _parts_fit_the_model(self) -> Self:
+        for name in NOT_FOR_BASELINES if self.model in BASELINES else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{self.model} has no {name}")
         return self
 
 

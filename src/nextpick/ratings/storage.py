@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.core.catalogue import Catalogue
 from nextpick.core.model_file import ModelFile
 from nextpick.core.vocabulary import Vocabulary
 from nextpick.ratings.automaton.audience import Audience
 from nextpick.ratings.automaton.learning import Automaton
-from nextpick.ratings.baselines import BASELINES, baseline_class
+from nextpick.ratings.baselines import baseline_class
 from nextpick.ratings.baselines.scorer import BaselineScorer, Crowd
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.fitted import Fitted, Scorer
+from nextpick.ratings.roster import BASELINES
 from nextpick.ratings.scoring.evidence import Evidence
 from nextpick.ratings.scoring.means import MeansPredictor
 from nextpick.ratings.scoring.neighbours import Neighbours
@@ -25,11 +28,10 @@ from nextpick.ratings.scoring.reranker import Reranker
 from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer
 from nextpick.ratings.scoring.tuning import SweepCell
 from nextpick.ratings.settings import LARCSettings
-from nextpick.ratings.workflow import Fitted, Scorer
 
 # An array is stored as "<group>.<name>".
 _GROUPS = {
-    "catalogue": ("genres", "years"),
+    "facts": ("genres", "years"),
     "history": ("counts", "items", "ratings"),
     "crowd": ("counts", "means"),
     "means": ("item_counts", "item_sums"),
@@ -43,19 +45,19 @@ _OBSERVED = ("observed.users", "observed.items", "observed.ratings")
 
 def pack(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """A model file's details and arrays, which later ratings do not change."""
-    catalogue, scorer, audience = fitted.catalogue, fitted.scorer, fitted.audience
-    details: dict[str, Any] = {
+    facts, scorer, audience = fitted.facts, fitted.scorer, fitted.audience
+    details, arrays = fitted.catalogue.to_stored()
+    details |= {
         "users": list(audience.users.ids),
-        "items": catalogue.items.ids,
-        "titles": catalogue.titles,
-        "genres": catalogue.genre_names,
+        "genres": facts.genre_names,
         "scale": list(fitted.scale),
         "a": audience.automaton.a,
         "b": audience.automaton.b,
         "sweep": [list(cell) for cell in fitted.sweep],
+        "input_options": fitted.input_options,
+        "input_summary": fitted.input_summary,
     }
-    parts: dict[str, Any] = {"catalogue": catalogue, "history": audience.fitted}
-    arrays = {}
+    parts: dict[str, Any] = {"facts": facts, "history": audience.fitted}
     if isinstance(scorer, BaselineScorer):
         parts["crowd"] = scorer.crowd
         details |= {"chosen": scorer.chosen, "notes": scorer.notes}
@@ -79,20 +81,18 @@ def unpack(file: ModelFile, settings: LARCSettings, seed: int) -> Fitted:
     def group(group: str) -> dict[str, np.ndarray]:
         return {name: np.ascontiguousarray(arrays[f"{group}.{name}"]) for name in _GROUPS[group]}
 
-    catalogue = Catalogue(
-        Vocabulary(details["items"]), details["titles"], details["genres"], **group("catalogue")
-    )
+    facts = ItemFacts(details["genres"], **group("facts"))
     scale = Scale(*details["scale"])
-    automaton = Automaton.over(catalogue, settings.levels, details["a"], details["b"], scale.like_threshold)
+    automaton = Automaton.over(facts, settings.levels, details["a"], details["b"], scale.like_threshold)
     scorer: Scorer
     if settings.model in BASELINES:
         kind = baseline_class(settings.model)
         stored = {name: arrays[f"baseline.{name}"] for name in _field_names(kind)}
         method = kind(**{name: array if array.ndim else array.item() for name, array in stored.items()})
         crowd = Crowd(**group("crowd"))
-        scorer = BaselineScorer(method, crowd, catalogue.genres, details["chosen"], details["notes"])
+        scorer = BaselineScorer(method, crowd, facts.genres, details["chosen"], details["notes"])
     elif settings.scorer == "means":
-        means = MeansPredictor(catalogue.genres, **group("means"))
+        means = MeansPredictor(facts.genres, **group("means"))
         scorer = PublishedScorer(means, automaton, settings.automaton, seed)
     else:
         neighbours, predictor = Neighbours(**group("neighbours")), FactorPredictor(**group("predictor"))
@@ -101,7 +101,17 @@ def unpack(file: ModelFile, settings: LARCSettings, seed: int) -> Fitted:
     histories = RatingLog.packed(**group("history"))
     audience = Audience(Vocabulary(details["users"]), histories, automaton, arrays["profiles"].copy())
     audience.remember(*(arrays[name] for name in _OBSERVED))
-    return Fitted(catalogue, scale, scorer, audience, [SweepCell(*cell) for cell in details["sweep"]])
+    return Fitted(
+        Catalogue.from_stored(details, arrays),
+        facts,
+        scale,
+        scorer,
+        audience,
+        [SweepCell(*cell) for cell in details["sweep"]],
+        file.identity,
+        details["input_options"],
+        details["input_summary"],
+    )
 
 
 def _field_names(baseline: Any) -> list[str]:

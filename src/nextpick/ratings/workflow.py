@@ -1,62 +1,103 @@
-"""Fitting either recipe, or a baseline, on a cleaned log."""
+"""The steps from a table of ratings to a model. `fit`, the nodes and comparisons all call these."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
+import pandas as pd
+
+from nextpick.core.identity import Identity
+from nextpick.core.provenance import Provenance
 from nextpick.core.vocabulary import Vocabulary
+from nextpick.formats.inputs import read_rating_input
+from nextpick.formats.options import Columns, Reading
+from nextpick.formats.sources import Source
 from nextpick.ratings.automaton.audience import Audience
 from nextpick.ratings.automaton.learning import Automaton
-from nextpick.ratings.baselines import BASELINES
 from nextpick.ratings.baselines.base import Training
-from nextpick.ratings.baselines.scorer import BaselineScorer
 from nextpick.ratings.baselines.selection import fit_baseline
-from nextpick.ratings.data.catalogue import Catalogue
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.data.preparation import RatingData
+from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
 from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.fitted import Fitted, Scorer
+from nextpick.ratings.roster import BASELINES
 from nextpick.ratings.scoring.evidence import Evidence
 from nextpick.ratings.scoring.means import MeansPredictor
 from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer
 from nextpick.ratings.scoring.tuning import UNTUNED_A, UNTUNED_B, SweepCell, tune
 from nextpick.ratings.settings import LARCSettings
 
-Scorer = PublishedScorer | CollaborativeScorer | BaselineScorer
+# In the order in which they run.
+__all__ = ["read", "simulate", "clean_ratings", "split_in_time", "fit"]  # noqa: RUF022
+
+Input = tuple[pd.DataFrame, pd.DataFrame, Provenance]  # the ratings, the item table, and how both were read
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """All that a fitted model holds. `sweep` records how a and b were chosen, if they were."""
+def read(
+    ratings: Source,
+    items: Source | None,
+    columns: Mapping[str, Any] | None,
+    reading: Mapping[str, Any] | None,
+) -> Input:
+    """With no `items`, the item table is empty."""
+    options = Columns.parse(columns or {}, "columns"), Reading.parse(reading or {}, "reading")
+    frame, table, provenance = read_rating_input(ratings, items, *options)
+    given = {
+        name: group.model_dump(exclude_none=True)
+        for name, group in zip(("columns", "reading"), options, strict=True)
+    }
+    provenance = provenance.model_copy(update={"options": given | provenance.options})
+    return frame, pd.DataFrame({"item": []}) if table is None else table, provenance
 
-    catalogue: Catalogue
-    scale: Scale
-    scorer: Scorer
-    audience: Audience
-    sweep: list[SweepCell]
+
+def simulate(seed: int) -> Input:
+    frame, table, provenance = read_rating_input(
+        *simulated_ratings(seed=seed), Columns(), Reading(), announce=False
+    )
+    assert table is not None
+    source = {"source": "simulated ratings"}
+    marks = {"simulated": True, "found": provenance.found | source, "notes": []}
+    return frame, table, provenance.model_copy(update=source | marks)
 
 
-def fit_model(data: RatingData, settings: LARCSettings, seed: int) -> Fitted:
-    log, catalogue = data.log, data.catalogue
+def fit(data: RatingData, settings: LARCSettings, seed: int) -> Fitted:
+    """Either recipe, or a baseline, on all of `data`."""
+    log, facts, provenance = data.log, data.facts, data.provenance
     scale = Scale.of(log.column(log.ratings), settings)
     a, b = settings.a or UNTUNED_A, UNTUNED_B if settings.b is None else settings.b
-    automaton = Automaton.over(catalogue, settings.levels, a, b, scale.like_threshold)
+    automaton = Automaton.over(facts, settings.levels, a, b, scale.like_threshold)
     scorer: Scorer
     sweep: list[SweepCell] = []
     if settings.model in BASELINES:
-        scorer = fit_baseline(
-            settings.model, Training(log, catalogue, scale, seed), settings.validation_users
-        )
+        scorer = fit_baseline(settings.model, Training(log, facts, scale, seed), settings.validation_users)
     elif settings.scorer == "means":
-        scorer = PublishedScorer(
-            MeansPredictor.fit(log, catalogue.genres), automaton, settings.automaton, seed
-        )
+        scorer = PublishedScorer(MeansPredictor.fit(log, facts.genres), automaton, settings.automaton, seed)
     else:
         tuning = tune(data, automaton, scale, settings, seed)
         automaton, sweep = automaton._replace(a=tuning.a, b=tuning.b), tuning.sweep
         steering = tuning.steering if settings.automaton else 0.0
         scorer = CollaborativeScorer(
-            Evidence.fit(log, catalogue, scale, seed), tuning.reranker, automaton, steering
+            Evidence.fit(log, facts, scale, seed), tuning.reranker, automaton, steering
         )
 
     # A packed copy, so that the model cannot reach the held-out ratings that share the log's arrays.
     histories = RatingLog.packed(log.counts, log.column(log.items), log.column(log.ratings))
     audience = Audience(Vocabulary(data.users.ids), histories, automaton, automaton.trained(histories))
-    return Fitted(catalogue, scale, scorer, audience, sweep)
+    identity = Identity(trained_until=_newest(log), simulated=provenance.simulated)
+    return Fitted(
+        data.catalogue,
+        facts,
+        scale,
+        scorer,
+        audience,
+        sweep,
+        identity,
+        provenance.options,
+        provenance.found or None,
+    )
+
+
+def _newest(log: RatingLog) -> str | None:
+    if log.times is None:
+        return None
+    return pd.Timestamp(int(log.times[log.ends[log.counts > 0] - 1].max()), unit="us").isoformat()

@@ -6,11 +6,12 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from nextpick.core.provenance import Provenance
-from nextpick.ratings.evaluation.metrics import LONGEST_LIST, Curve
+from nextpick.ratings.evaluation.metrics import Curve
 from nextpick.ratings.evaluation.protocols import SWEEP_USERS
 from nextpick.ratings.evaluation.simulation import Simulation
 from nextpick.ratings.model import LARC
 from nextpick.ratings.scoring.scorers import PublishedScorer
+from nextpick.ratings.scoring.validation import LONGEST_LIST
 from nextpick.reporting.figures import chart, lines, wide_lines
 from nextpick.reporting.page import render
 

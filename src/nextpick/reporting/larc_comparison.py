@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from nextpick.core.comparison import RESAMPLES, Outcome
 from nextpick.core.provenance import Provenance
-from nextpick.ratings.evaluation.metrics import LONGEST_LIST
 from nextpick.ratings.evaluation.protocols import RANDOM_ROW
+from nextpick.ratings.scoring.validation import LONGEST_LIST
 from nextpick.reporting.comparison import accuracy_table, cost_table
 from nextpick.reporting.figures import chart, wide_lines
 from nextpick.reporting.page import render

@@ -6,12 +6,9 @@ from typing import Any
 import pandas as pd
 
 from nextpick.core.provenance import Provenance
-from nextpick.formats.items import read_items
-from nextpick.formats.options import Columns, Reading
-from nextpick.formats.ratings import read_ratings
+from nextpick.ratings import workflow
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
-from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.data.preparation import RatingData
 from nextpick.ratings.evaluation.metrics import Curve
 from nextpick.ratings.evaluation.protocols import evaluate, sweep_rates
 from nextpick.ratings.evaluation.simulation import Simulation, simulate
@@ -29,26 +26,20 @@ def ingest(
     """The ratings, and the item table, which is empty if none was given."""
     if ratings is None:
         logger.warning("No ratings=PATH was given, so LARC runs on simulated ratings and items.")
-        demo_ratings, demo_items = simulated_ratings(seed=seed)
-        frame, provenance = read_ratings(demo_ratings)
-        simulated = provenance.model_copy(update={"source": "simulated ratings", "simulated": True})
-        return frame, read_items(demo_items)[0], simulated
-    options = Columns.parse(columns, "columns"), Reading.parse(reading, "reading")
+        return workflow.simulate(seed)
     if items is None:
         logger.warning("No items=PATH was given, so LARC has no genres to learn and no titles to show.")
-    table = pd.DataFrame({"item": []}) if items is None else read_items(items, *options)[0]
-    frame, provenance = read_ratings(ratings, *options)
-    return frame, table, provenance
+    return workflow.read(ratings, items, columns, reading)
 
 
 def clean(
     ratings: pd.DataFrame, items: pd.DataFrame, provenance: Provenance, recipe: str, overrides: dict[str, Any]
 ) -> tuple[RatingData, Provenance]:
-    return clean_ratings(ratings, items if len(items) else None, larc_settings(recipe, overrides), provenance)
+    return workflow.clean_ratings(ratings, items, larc_settings(recipe, overrides), provenance)
 
 
 def split(data: RatingData, recipe: str, overrides: dict[str, Any]) -> tuple[RatingData, RatingLog]:
-    return split_in_time(data, larc_settings(recipe, overrides))
+    return workflow.split_in_time(data, larc_settings(recipe, overrides))
 
 
 def fit(

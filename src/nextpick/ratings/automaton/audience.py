@@ -6,7 +6,7 @@ from numba import njit
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
 from nextpick.ratings.automaton.learning import Automaton, learn_stream
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 _NONE = -1
 _NO_ITEMS: np.ndarray = np.zeros(0, np.int32)

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from nextpick.core.errors import NextpickError
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 
 RATES = tuple(round(0.04 * step, 2) for step in range(1, 11))
@@ -25,14 +25,14 @@ class Automaton(NamedTuple):
     like_threshold: float
 
     @classmethod
-    def over(cls, catalogue: Catalogue, levels: int, a: float, b: float, like_threshold: float) -> Self:
-        decades = np.zeros((len(catalogue), 0), np.uint8)
+    def over(cls, facts: ItemFacts, levels: int, a: float, b: float, like_threshold: float) -> Self:
+        decades = np.zeros((len(facts), 0), np.uint8)
         if levels == 2:
-            if np.isnan(catalogue.years).all():
+            if np.isnan(facts.years).all():
                 raise NextpickError("larc.levels=2 needs an item table with years.")
-            names, codes = catalogue.decades
+            names, codes = facts.decades
             decades = np.eye(len(names), dtype=np.uint8)[codes]
-        return cls(catalogue.genres, decades, float(a), float(b), float(like_threshold))
+        return cls(facts.genres, decades, float(a), float(b), float(like_threshold))
 
     def uniform(self, n_users: int) -> np.ndarray:
         r, d = self.genres.shape[1], self.decades.shape[1]

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.scale import Scale
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 Choice = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]]
@@ -21,7 +21,7 @@ LEFT_OUT = -1
 @dataclass(frozen=True)
 class Training:
     log: RatingLog
-    catalogue: Catalogue
+    facts: ItemFacts
     scale: Scale
     seed: int
 
@@ -33,13 +33,13 @@ class Training:
 
     @cached_property
     def item_counts(self) -> np.ndarray:
-        return np.bincount(self.rows[1], minlength=len(self.catalogue))
+        return np.bincount(self.rows[1], minlength=len(self.facts))
 
     def places(self, most_items: int) -> np.ndarray:
         """Each item's number among the `most_items` most rated ones. Others and the unrated are LEFT_OUT."""
         kept = np.argsort(-self.item_counts, kind="stable")[:most_items]
         kept = np.sort(kept[self.item_counts[kept] > 0])
-        places = np.full(len(self.catalogue), LEFT_OUT, np.int32)
+        places = np.full(len(self.facts), LEFT_OUT, np.int32)
         places[kept] = np.arange(len(kept))
         return places
 

@@ -14,7 +14,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 FACTORS, SWEEPS = 30, 10
 
@@ -34,7 +34,7 @@ class BiasedMF(Baseline):
         mean, spread = float(ratings.mean(dtype=float)), float(ratings.std()) or 1.0
         standard = (ratings - mean) / spread
         by_user = _grouped(users, items, standard, training.log.n_users)
-        by_item = _grouped(items, users, standard, len(training.catalogue))
+        by_item = _grouped(items, users, standard, len(training.facts))
         for penalty, bias_penalty in product(grid["penalty"], grid["bias_penalty"]):
             penalties = np.r_[bias_penalty, np.full(FACTORS, float(penalty))]
             vectors = np.random.default_rng(training.seed).normal(0, 0.1, (len(by_item), 1 + FACTORS))

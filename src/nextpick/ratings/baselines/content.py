@@ -15,7 +15,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ContentBased(Baseline):
 
     @classmethod
     def trials(cls, training: Training, grid: Grid) -> Iterator[tuple[Choice, Self]]:
-        sets, set_of_item = np.unique(training.catalogue.genres, axis=0, return_inverse=True)
+        sets, set_of_item = np.unique(training.facts.genres, axis=0, return_inverse=True)
         for latest in grid["latest_likes"]:
             model = cls(sets.astype(float), set_of_item, training.scale.like_threshold, latest)
             yield {"latest_likes": latest}, model

@@ -23,7 +23,7 @@ from numba import njit
 from scipy import sparse
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 STEPS, COUPLING = 100, 0.5
 
@@ -50,7 +50,7 @@ class DTICF(Baseline):
         order, bounds = np.argsort(items, kind="stable"), np.r_[0, training.item_counts.cumsum()]
         for forgetting in grid["forgetting"]:
             deviations, links = np.hstack([signed_links(log.of(user)[1], forgetting) for user in active])
-            network = sparse.csr_array((links, (raters, items)), (len(active), len(training.catalogue)))
+            network = sparse.csr_array((links, (raters, items)), (len(active), len(training.facts)))
             item_phases = settled_phases(network, np.random.default_rng(training.seed))
             user_phases = np.angle(network @ np.exp(1j * item_phases))
             entries = bounds, raters[order].astype(np.uint32), links[order], deviations[order]

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 
 @dataclass(frozen=True)

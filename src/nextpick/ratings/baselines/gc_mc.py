@@ -18,8 +18,9 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
+from nextpick.core.adam import EPSILON, AdamStep, adam_update
 from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 HIDDEN, EMBEDDING, BASES, MOST_LEVELS = 500, 75, 2, 10
 LEARNING_RATE, AVERAGING = 0.01, 0.995
@@ -80,8 +81,11 @@ class GCMC(Baseline):
         for epoch in range(1, max(grid["epochs"]) + 1):
             kept_nodes, kept_units = _kept(rng, n_nodes), _kept(rng, n_nodes * len(weights.dense))
             slopes = gradients(weights, graph, kept_nodes, kept_units.reshape(n_nodes, -1))
+            # The authors' TensorFlow does not correct epsilon for bias.
+            numbers = AdamStep.at(epoch, LEARNING_RATE)._replace(epsilon=np.float32(EPSILON))
             for part, slope, state in zip(weights, slopes, states, strict=True):
-                _adam(part.reshape(-1), slope.reshape(-1), state[0], state[1], state[2], epoch)
+                adam_update(part.reshape(-1), slope.reshape(-1), state[0], state[1], numbers)
+                _average(part.reshape(-1), state[2], epoch)
             if epoch in grid["epochs"]:
                 mean = Weights(*(s[2].reshape(w.shape).copy() for w, s in zip(weights, states, strict=True)))
                 embeddings = np.maximum(graph.senders.T @ mean.messages, 0).reshape(n_nodes, -1) @ mean.dense
@@ -184,15 +188,9 @@ def _decode(
                 d_embeddings[item, axis] += d_form * sides[user, basis * EMBEDDING + axis]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
-def _adam(
-    values: np.ndarray, slopes: np.ndarray, first: np.ndarray, second: np.ndarray, mean: np.ndarray, step: int
-) -> None:
-    """One step in place, and the running mean of the values."""
-    rate = np.float32(LEARNING_RATE * np.sqrt(1 - 0.999**step) / (1 - 0.9**step))
+@njit(cache=True, fastmath=True)
+def _average(values: np.ndarray, mean: np.ndarray, step: int) -> None:
+    """Move the running mean of the weights."""
     renewal = np.float32(1 - min(AVERAGING, (step - 1) / (step + 8)))
     for n in range(len(values)):
-        first[n] += np.float32(0.1) * (slopes[n] - first[n])
-        second[n] += np.float32(0.001) * (slopes[n] * slopes[n] - second[n])
-        values[n] -= rate * first[n] / (np.sqrt(second[n]) + np.float32(1e-8))
         mean[n] += renewal * (values[n] - mean[n])

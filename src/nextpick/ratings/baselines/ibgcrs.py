@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import sparse
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class IBGCRS(Baseline):
 
     @classmethod
     def trials(cls, training: Training, grid: Grid) -> Iterator[tuple[Choice, Self]]:
-        (_, items, ratings), genres = training.rows, training.catalogue.genres
+        (_, items, ratings), genres = training.rows, training.facts.genres
         means = _ratio(np.bincount(items, ratings, len(genres)), training.item_counts)
         correlations = genre_correlations(training)
         classes = np.where(genres, genres @ correlations, -np.inf).argmax(axis=1)
@@ -60,7 +60,7 @@ class IBGCRS(Baseline):
 
 def genre_correlations(training: Training) -> np.ndarray:
     """(genres, genres), with 1 on the diagonal."""
-    (users, items, ratings), genres = training.rows, training.catalogue.genres.astype(float)
+    (users, items, ratings), genres = training.rows, training.facts.genres.astype(float)
     raters = np.unique(users, return_inverse=True)[1]
     sums, counts = (
         sparse.csr_array((values, (raters, items)), (raters.max() + 1, len(genres))) @ genres

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ import numpy as np
 from numba import njit
 
 from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
-from nextpick.ratings.scoring.scorers import UserState
+from nextpick.ratings.query import UserState
 
 DIMENSIONS, START_SPREAD, STEP = 40, 0.01, 0.02
 SETTLING_PASSES, NEWCOMER_STEPS = 3, 1000  # a user with no place yet gets about that many more steps

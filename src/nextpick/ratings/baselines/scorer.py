@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from nextpick.core.top_k import top_k
 from nextpick.ratings.baselines.base import Baseline, Choice, Training
-from nextpick.ratings.scoring.evidence import best
-from nextpick.ratings.scoring.scorers import Request, UserState, genre_overlap, predict_in_turn
+from nextpick.ratings.query import Request, UserState
+from nextpick.ratings.scoring.scorers import genre_overlap, predict_in_turn
 
 ITEM_SHRINKAGE, USER_SHRINKAGE = 2, 5  # in ratings
 
@@ -22,7 +23,7 @@ class Crowd:
 
     @classmethod
     def fit(cls, training: Training) -> Self:
-        counts, sums, _, _ = training.log.item_totals(len(training.catalogue), 0.0)
+        counts, sums, _, _ = training.log.item_totals(len(training.facts), 0.0)
         return cls(counts, (sums + ITEM_SHRINKAGE * sums.sum() / counts.sum()) / (counts + ITEM_SHRINKAGE))
 
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ class BaselineScorer:
         scores = self.method.scores(user) if len(user.items) else self.crowd.counts
         if scores is None:
             scores = self.predict(user, np.arange(len(order), dtype=np.int32))
-        chosen = order[best(np.where(request.leaves(user, len(order)), scores, -np.inf)[order], request.k)]
+        chosen = order[top_k(scores[order], request.k, request.leaves(user, len(order))[order])]
         return chosen, scores[chosen]
 
     def similarity(self, item: int) -> np.ndarray:

@@ -9,24 +9,23 @@ from nextpick.core.progress import progress_bar
 from nextpick.ratings.baselines import baseline_class
 from nextpick.ratings.baselines.base import Baseline, Choice, Training
 from nextpick.ratings.baselines.scorer import BaselineScorer, Crowd
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.evaluation.metrics import LONGEST_LIST, rating_errors
-from nextpick.ratings.scoring.scorers import Request, UserState
-from nextpick.ratings.scoring.tuning import validation_split
+from nextpick.ratings.query import Request, UserState
+from nextpick.ratings.scoring.validation import LONGEST_LIST, rating_errors, validation_split
 
 MIN_USERS = 20  # with fewer, validation would choose by noise
 
 
-def refusal(name: str, catalogue: Catalogue) -> str | None:
+def refusal(name: str, facts: ItemFacts) -> str | None:
     """Why this baseline cannot be fitted on these items, if it cannot."""
-    if baseline_class(name).needs_genres and not catalogue.genre_names:
+    if baseline_class(name).needs_genres and not facts.genre_names:
         return f"{name} needs genres. Give an item table that has them."
     return None
 
 
 def fit_baseline(name: str, training: Training, validation_users: int) -> BaselineScorer:
-    if reason := refusal(name, training.catalogue):
+    if reason := refusal(name, training.facts):
         raise NextpickError(reason)
     kind, crowd = baseline_class(name), Crowd.fit(training)
     training, notes = _within_limits(name, kind, training)
@@ -38,7 +37,7 @@ def fit_baseline(name: str, training: Training, validation_users: int) -> Baseli
         notes.append(f"{name} has fixed settings, as it has under {MIN_USERS} users to validate on.")
     grid = {setting: [chosen.get(setting, values[len(values) // 2])] for setting, values in kind.grid.items()}
     _, method = next(kind.trials(training, grid))
-    return BaselineScorer(method, crowd, training.catalogue.genres, chosen, notes)
+    return BaselineScorer(method, crowd, training.facts.genres, chosen, notes)
 
 
 def _within_limits(name: str, kind: type[Baseline], training: Training) -> tuple[Training, list[str]]:
@@ -61,7 +60,7 @@ def _best_choice(kind: type[Baseline], earlier: Training, later: RatingLog, user
     choices, losses = [], []
     with progress_bar("Validating", None, "settings") as bar:
         for choice, method in kind.trials(earlier, kind.grid):
-            scorer = BaselineScorer(method, crowd, earlier.catalogue.genres)
+            scorer = BaselineScorer(method, crowd, earlier.facts.genres)
             choices.append(choice)
             losses.append(_loss(scorer, states, later.only(users), earlier))
             bar.update()

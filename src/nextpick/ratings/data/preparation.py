@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from nextpick.core.catalogue import Catalogue
 from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
-from nextpick.ratings.data.catalogue import MAX_GENRES, Catalogue
+from nextpick.ratings.data.facts import MAX_GENRES, ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.settings import LARCSettings
 
@@ -17,7 +18,9 @@ from nextpick.ratings.settings import LARCSettings
 class RatingData:
     users: Vocabulary
     catalogue: Catalogue
+    facts: ItemFacts
     log: RatingLog
+    provenance: Provenance
 
 
 def clean_ratings(
@@ -25,14 +28,10 @@ def clean_ratings(
 ) -> tuple[RatingData, Provenance]:
     """Number the ids, put each user's ratings in time order, and count the rows that cannot be used."""
     users = Vocabulary(sorted(ratings["user"].dropna().unique()))
-    rated_ids = list(ratings["item"].dropna().unique())
-    catalogue = Catalogue.build(rated_ids, items)
-    if items is not None and len(ratings) and not items["item"].isin(rated_ids).any():
-        raise NextpickError(
-            f"No rated item is in the item table: the ratings have ids such as {rated_ids[0]!r}, "
-            f"and the table has ids such as {items['item'].iloc[0]!r}."
-        )
-    user_codes, item_codes = users.encode(ratings["user"]), catalogue.items.encode(ratings["item"])
+    items = items if items is not None and len(items) else None
+    catalogue = _catalogue(list(ratings["item"].dropna().unique()), items)
+    facts = ItemFacts.of(catalogue, items)
+    user_codes, item_codes = users.encode(ratings["user"]), catalogue.ids.encode(ratings["item"])
     values = ratings["rating"].to_numpy(np.float32)
     times = ratings["time"].to_numpy("datetime64[us]").view(np.int64) if "time" in ratings else None
 
@@ -53,25 +52,35 @@ def clean_ratings(
         len(ratings) - sum(removed.values()) - len(log)
     )
 
-    provenance = provenance.after({rule: n for rule, n in removed.items() if n}, *_notes(catalogue, log))
+    provenance = provenance.after({rule: n for rule, n in removed.items() if n}, *_notes(facts, log))
     if not len(log):
         reasons = "; ".join(f"{rule}: {rows:,}" for rule, rows in provenance.removed.items())
         raise NextpickError(f"None of the {provenance.rows:,} ratings is usable ({reasons or 'no rows'}).")
-    return RatingData(users, catalogue, log), provenance
+    return RatingData(users, catalogue, facts, log, provenance), provenance
 
 
-def _notes(catalogue: Catalogue, log: RatingLog) -> list[str]:
+def _catalogue(rated_ids: list[str], table: pd.DataFrame | None) -> Catalogue:
+    """In an order that does not depend on that of the rows. An item with no title goes by its id."""
+    listed = [] if table is None else sorted(table["item"].tolist())
+    catalogue = Catalogue().extended([*listed, *sorted(rated_ids)], table)
+    if not catalogue.titles:
+        return catalogue
+    return replace(
+        catalogue,
+        titles=[title or item for title, item in zip(catalogue.titles, catalogue.ids.ids, strict=True)],
+    )
+
+
+def _notes(facts: ItemFacts, log: RatingLog) -> list[str]:
     notes = []
     if log.times is None:
         notes.append("The ratings have no time, so the order of the rows stands in for it.")
-    if not catalogue.genre_names:
+    if not facts.genre_names:
         notes.append("No item has a category, so the automaton has nothing to learn.")
-    elif bare := int((~catalogue.genres.any(axis=1)).sum()):
-        notes.append(
-            f"{bare:,} of {len(catalogue):,} items have no category and leave the automaton unchanged."
-        )
-    if len(catalogue.genre_names) == MAX_GENRES:
-        notes.append(f"Only the {MAX_GENRES} most used categories are kept.")
+    elif bare := int((~facts.genres.any(axis=1)).sum()):
+        notes.append(f"{bare:,} of {len(facts):,} items have no category and leave the automaton unchanged.")
+    if len(facts.genre_names) == MAX_GENRES:
+        notes.append(f"The automaton follows only the {MAX_GENRES} most used categories.")
     return notes
 
 

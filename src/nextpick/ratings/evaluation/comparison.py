@@ -13,8 +13,9 @@ from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData
 from nextpick.ratings.evaluation.protocols import LIST_ORDER_ROW, RANDOM_ROW, evaluate, own_row
 from nextpick.ratings.model import LARC
+from nextpick.ratings.roster import BASELINES, PAPER_LARC
 from nextpick.ratings.scoring.scorers import CollaborativeScorer
-from nextpick.ratings.settings import PAPER_LARC
+from nextpick.ratings.settings import NOT_FOR_BASELINES
 
 # The keys of `evaluate` that every model has, less those that only describe the data.
 _COMPARED = re.compile(
@@ -25,15 +26,15 @@ _OF_THE_METHOD = {"scorer", "automaton", "a", "b", "levels"}
 
 
 def settings_of(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
-    """Overrides of LARC's method must not reach the row that claims to be the paper's."""
-    kept = {key: value for key, value in overrides.items() if name != PAPER_LARC or key not in _OF_THE_METHOD}
-    return kept | {"model": name}
+    """Overrides of LARC's method must not reach a baseline, or the row that claims to be the paper's."""
+    withheld = NOT_FOR_BASELINES if name in BASELINES else _OF_THE_METHOD if name == PAPER_LARC else ()
+    return {key: value for key, value in overrides.items() if key not in withheld} | {"model": name}
 
 
 def split_key(train: RatingData, test: RatingLog) -> str:
     """A digest of all that a trial reads from the data."""
     logs = (part for log in (train.log, test) for part in (log.starts, log.ends, log.items, log.ratings))
-    return run_key(train.catalogue.genres, train.catalogue.years, *logs)
+    return run_key(train.facts.genres, train.facts.years, *logs)
 
 
 def trial(model: LARC, train: RatingData, test: RatingLog) -> Outcome:

@@ -6,8 +6,6 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
-LONGEST_LIST = 10
-
 
 class Curve(BaseModel):
     """One way of filling lists under one protocol. Entry `n` of each list is for length `n + 1`.
@@ -66,9 +64,3 @@ def _mean_and_margin(values: np.ndarray) -> tuple[list[float], list[float]]:
         (stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n)).tolist() if n > 1 else nothing
     )
     return samples.mean(axis=0).tolist(), margins
-
-
-def rating_errors(predicted: np.ndarray, actual: np.ndarray) -> tuple[float, float]:
-    """RMSE and MAE."""
-    errors = predicted.astype(float) - actual
-    return float(np.sqrt(np.mean(errors**2))), float(np.mean(np.abs(errors)))  # eq. 7 and 8

@@ -8,16 +8,18 @@ import numpy as np
 from pydantic import BaseModel
 
 from nextpick.core.progress import progress_bar
+from nextpick.core.top_k import top_k
 from nextpick.ratings.automaton.stages import NO_ITEM, contenders, run_stages
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import sample_users
-from nextpick.ratings.evaluation.metrics import LONGEST_LIST, Curve, rating_errors
+from nextpick.ratings.evaluation.metrics import Curve
+from nextpick.ratings.fitted import Scorer
 from nextpick.ratings.model import LARC
-from nextpick.ratings.scoring.evidence import best
+from nextpick.ratings.query import Request, UserState
 from nextpick.ratings.scoring.means import MeansPredictor
-from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer, Request, UserState
-from nextpick.ratings.scoring.tuning import SweepCell, rate_pairs, validation_split
-from nextpick.ratings.workflow import Scorer
+from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer
+from nextpick.ratings.scoring.tuning import SweepCell, rate_pairs
+from nextpick.ratings.scoring.validation import LONGEST_LIST, rating_errors, validation_split
 
 OFF_ROW, LIST_ORDER_ROW, RANDOM_ROW = "Automaton off", "Catalogue order", "Random"
 SWEEP_USERS, SWEEP_REPEATS = 1000, 3
@@ -104,7 +106,7 @@ def list_curves(model: LARC, users: np.ndarray, test: RatingLog) -> list[Curve]:
                 chances = rng.random((model.settings.repeats, LONGEST_LIST, 2))
                 own, variants = _model_lists(fitted.scorer, protocol, state, allowed, feedback, chances)
                 lists = {own_row(model): own, **variants}
-                lists["Popularity"] = best(np.where(allowed, popularity, -np.inf), LONGEST_LIST)
+                lists["Popularity"] = top_k(popularity, LONGEST_LIST, allowed)
                 for name, items in lists.items():
                     hits[protocol, name].append(_padded(liked[items] & (items != NO_ITEM)))
                 size = int(allowed.sum())
@@ -142,7 +144,7 @@ def _model_lists(
         return recommended, {}
     # Every candidate is sure to be rated, so only the predicted rating matters, as in the paper's step 4.
     candidates = np.flatnonzero(allowed).astype(np.int32)
-    by_prediction = candidates[best(scorer.predict(state, candidates), LONGEST_LIST)]
+    by_prediction = candidates[top_k(scorer.predict(state, candidates), LONGEST_LIST)]
     return by_prediction, {LIST_ORDER_ROW: recommended}
 
 
@@ -168,9 +170,9 @@ def sweep_rates(model: LARC) -> list[SweepCell]:
     if not isinstance(fitted.scorer, PublishedScorer):
         return fitted.sweep
     earlier, later, users = validation_split(fitted.audience.fitted, SWEEP_USERS, model.seed)
-    if not len(users) or not fitted.catalogue.genre_names:
+    if not len(users) or not fitted.facts.genre_names:
         return []
-    automaton, means = fitted.audience.automaton, MeansPredictor.fit(earlier, fitted.catalogue.genres)
+    automaton, means = fitted.audience.automaton, MeansPredictor.fit(earlier, fitted.facts.genres)
     cases = []
     for user in users:
         history, (items, ratings) = earlier.of(user), later.of(user)

@@ -99,7 +99,7 @@ def _tracking(key: str, name: str, path: np.ndarray, truth: np.ndarray) -> Track
 
 def _typical_history(model: LARC) -> UserHistory | None:
     """Replay the user whose number of ratings is nearest to what a chart shows well."""
-    audience, names = model.fitted.audience, model.fitted.catalogue.genre_names
+    audience, names = model.fitted.audience, model.fitted.facts.genre_names
     if not names:
         return None
     counts = audience.fitted.counts

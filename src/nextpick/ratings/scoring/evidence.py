@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.core.top_k import top_k
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.scale import Scale
 from nextpick.ratings.scoring.neighbours import Neighbours
@@ -15,17 +16,16 @@ from nextpick.ratings.scoring.predictor import FactorPredictor
 SHORTLIST = 100
 RECENT = 100
 MEMORIES = (8, 2, 40)  # how many ratings back the history fades; the first picks the shortlist
-AFFINITY, PREDICTION, N_FEATURES = 0, 1, 24
+AFFINITY, PREDICTION = 0, 1
+LINKS = slice(2, 14)  # three kinds of link, each under the three memories and from recent likes alone
+TRAITS = slice(14, 18)
+AGE_GAP = 18  # from the age of the user's recent items
+OF_THE_USER = slice(19, 24)  # the same for all items of a list
+N_FEATURES = 24
+POPULARITY, BASELINE, AGE, LATENESS = range(4)  # the columns of `Evidence.traits`
 PREDICTION_WEIGHT = 3  # against log affinity, where no trained re-ranker applies
 
 _RECENCY = np.exp(-np.arange(RECENT)[::-1, None] / np.array(MEMORIES)).astype(np.float32)
-
-
-def best(scores: np.ndarray, k: int) -> np.ndarray:
-    """The places of the `k` highest scores, highest first, leaving out -inf. Ties go to the earlier place."""
-    cutoff = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
-    places = np.flatnonzero(scores >= cutoff if cutoff > -np.inf else scores > cutoff)
-    return places[np.argsort(-scores[places], kind="stable")[:k]].astype(np.int32)
 
 
 class Shortlist(NamedTuple):
@@ -43,11 +43,11 @@ class Evidence:
     scale: Scale
 
     @classmethod
-    def fit(cls, log: RatingLog, catalogue: Catalogue, scale: Scale, seed: int) -> Self:
-        counts, _, likes, positions = log.item_totals(len(catalogue), scale.like_threshold)
-        predictor = FactorPredictor.fit(log, catalogue, counts, seed)
+    def fit(cls, log: RatingLog, facts: ItemFacts, scale: Scale, seed: int) -> Self:
+        counts, _, likes, positions = log.item_totals(len(facts), scale.like_threshold)
+        predictor = FactorPredictor.fit(log, facts, counts, seed)
         lateness = (positions + 5 * positions.sum() / counts.sum()) / (counts + 5)
-        traits = np.c_[np.log1p(counts), predictor.baselines / scale.span, catalogue.log_ages, lateness]
+        traits = np.c_[np.log1p(counts), predictor.baselines / scale.span, facts.log_ages, lateness]
         like_shares = ((likes + 0.01) / (likes.max() + 0.01)).astype(np.float32)
         return cls(Neighbours.fit(log, counts), predictor, traits.astype(np.float32), like_shares, scale)
 
@@ -61,7 +61,7 @@ class Evidence:
         affinity = self.neighbours.affinity(recent, weights[:, 0].copy()) + 1e-6 * self.like_shares
         if exclude_seen:
             affinity[items] = -np.inf
-        chosen = best(affinity, SHORTLIST)
+        chosen = top_k(affinity, SHORTLIST)
         features = np.empty((len(chosen), N_FEATURES), np.float32)
         if len(chosen):
             level = affinity[chosen].mean()
@@ -69,8 +69,15 @@ class Evidence:
             usual = weights[:, 0] @ self.traits[recent]
             features[:, AFFINITY] = np.log(affinity[chosen] / level)
             features[:, PREDICTION] = self.predictor.predict(items, ratings, chosen) / self.scale.span
-            features[:, 2:14] = np.log(links / level + 0.05)
-            features[:, 14:18] = self.traits[chosen]
-            features[:, 18] = np.abs(features[:, 16] - usual[2])
-            features[:, 19:] = *usual[:2], np.log(level), np.log(len(items)), weights[:, 3].sum()
+            features[:, LINKS] = np.log(links / level + 0.05)
+            features[:, TRAITS] = self.traits[chosen]
+            features[:, AGE_GAP] = np.abs(self.traits[chosen, AGE] - usual[AGE])
+            liking = weights[:, 3].sum()
+            features[:, OF_THE_USER] = (
+                usual[POPULARITY],
+                usual[BASELINE],
+                np.log(level),
+                np.log(len(items)),
+                liking,
+            )
         return Shortlist(chosen, features, affinity)

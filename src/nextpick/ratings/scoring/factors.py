@@ -5,7 +5,7 @@ from numba import njit
 from scipy import sparse
 
 from nextpick.core.progress import progress_bar
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import sample_users
 
@@ -21,14 +21,14 @@ AUDIENCE_USERS = 20_000
 
 
 def fit_factors(
-    log: RatingLog, catalogue: Catalogue, counts: np.ndarray, mean: float, spread: float, seed: int
+    log: RatingLog, facts: ItemFacts, counts: np.ndarray, mean: float, spread: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each item's bias and factors, (items, WIDTH), and their total posterior variance.
 
     An item's prior mean is a regression on its traits, which is all that an unrated item gets.
     """
     rng = np.random.default_rng(seed)
-    traits = _traits(log, catalogue, counts, rng)
+    traits = _traits(log, facts, counts, rng)
     weighted = traits.T * (counts / (counts + 20))
     to_coefficients = np.linalg.solve(weighted @ traits + 5 * np.eye(traits.shape[1]), weighted)
 
@@ -61,12 +61,12 @@ def fit_factors(
     return vectors.astype(np.float32), np.einsum("naa->n", covariances)
 
 
-def _traits(log: RatingLog, catalogue: Catalogue, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _traits(log: RatingLog, facts: ItemFacts, counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Per item: 1, its audience, popularity and age (standardised over the ratings), and its genres."""
-    measures = np.c_[_audience(log, len(counts), rng), np.log1p(counts), catalogue.log_ages]
+    measures = np.c_[_audience(log, len(counts), rng), np.log1p(counts), facts.log_ages]
     measures -= np.average(measures, axis=0, weights=counts)
     measures /= np.sqrt(np.average(measures**2, axis=0, weights=counts)) + 1e-3
-    genres = catalogue.genres - np.average(catalogue.genres, axis=0, weights=counts)
+    genres = facts.genres - np.average(facts.genres, axis=0, weights=counts)
     return np.c_[np.ones(len(counts)), measures, genres]
 
 

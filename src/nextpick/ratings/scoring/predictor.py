@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from nextpick.ratings.data.catalogue import Catalogue
+from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.scoring.factors import fit_factors
 
@@ -31,11 +31,11 @@ class FactorPredictor:
     persistence: np.ndarray
 
     @classmethod
-    def fit(cls, log: RatingLog, catalogue: Catalogue, counts: np.ndarray, seed: int) -> Self:
+    def fit(cls, log: RatingLog, facts: ItemFacts, counts: np.ndarray, seed: int) -> Self:
         ratings = log.column(log.ratings)
         mean, spread = float(ratings.mean(dtype=float)), float(ratings.std()) or 1.0
         del ratings
-        vectors, doubt = fit_factors(log, catalogue, counts, mean, spread, seed)
+        vectors, doubt = fit_factors(log, facts, counts, mean, spread, seed)
         levels = np.tile(np.sqrt(LEVEL_VARIANCES), (len(counts), 1))
         loadings = spread * np.c_[levels, BIAS_SENSITIVITY * vectors[:, 0], TASTE_SPREAD * vectors[:, 1:]]
         parts = mean + spread * vectors[:, 0], loadings, spread**2 * (NOISE + doubt), PERSISTENCE

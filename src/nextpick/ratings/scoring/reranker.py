@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
+from nextpick.core.adam import BETA1, AdamStep, adam_update
+
 HIDDEN = 24
 MEMBERS = 3
 STEPS = 600
@@ -69,7 +71,7 @@ def _train(features: np.ndarray, liked: np.ndarray, real: np.ndarray, rng: np.ra
     initial = rng.normal(0, width**-0.5, (width, HIDDEN)), np.zeros(HIDDEN), np.zeros(HIDDEN), np.zeros(width)
     parameters = [part.astype(np.float32) for part in initial]
     weights, biases, output, linear = parameters
-    momenta, energies = ([np.zeros_like(part) for part in parameters] for _ in range(2))
+    moments = [np.zeros((2, part.size), np.float32) for part in parameters]
     for step in range(1, STEPS + 1):
         batch = rng.integers(len(features), size=LISTS_PER_STEP)
         inputs, targets = features[batch].reshape(-1, width), liked[batch].astype(np.float32)
@@ -83,10 +85,8 @@ def _train(features: np.ndarray, liked: np.ndarray, real: np.ndarray, rng: np.ra
             errors @ hidden + WEIGHT_DECAY * output,
             errors @ inputs,
         )
-        for part, momentum, energy, gradient in zip(parameters, momenta, energies, gradients, strict=True):
-            momentum += 0.1 * (gradient - momentum)
-            energy += 0.01 * (gradient**2 - energy)
-            part -= (
-                LEARNING_RATE * (1 - step / STEPS) * momentum / (np.sqrt(energy / (1 - 0.99**step)) + 1e-8)
-            )
+        # The rate warms up as the momentum does, then falls to zero.
+        numbers = AdamStep.at(step, LEARNING_RATE * (1 - BETA1**step) * (1 - step / STEPS), beta2=0.99)
+        for part, gradient, (mean, square) in zip(parameters, gradients, moments, strict=True):
+            adam_update(part.reshape(-1), gradient.astype(np.float32).ravel(), mean, square, numbers)
     return parameters

@@ -3,38 +3,17 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from nextpick.core.top_k import top_k
 from nextpick.ratings.automaton.learning import Automaton
 from nextpick.ratings.automaton.stages import NO_ITEM, contenders, run_stages
-from nextpick.ratings.scoring.evidence import PREDICTION_WEIGHT, Evidence, best
+from nextpick.ratings.query import Request, UserState
+from nextpick.ratings.scoring.evidence import PREDICTION_WEIGHT, Evidence
 from nextpick.ratings.scoring.means import MeansPredictor
 from nextpick.ratings.scoring.reranker import Reranker
 from nextpick.ratings.scoring.tuning import tilt
-
-
-class UserState(NamedTuple):
-    """One user's history, oldest first; the part of it that fitting saw; their profile; and their number."""
-
-    items: np.ndarray
-    ratings: np.ndarray
-    fitted: tuple[np.ndarray, np.ndarray]
-    profile: np.ndarray
-    number: int
-
-
-class Request(NamedTuple):
-    k: int
-    allowed: np.ndarray | None = None
-    exclude_seen: bool = True
-
-    def leaves(self, user: UserState, n_items: int) -> np.ndarray:
-        """A mask of the items that this user may be offered."""
-        allowed = np.ones(n_items, bool) if self.allowed is None else self.allowed.copy()
-        allowed[user.items] &= not self.exclude_seen
-        return allowed
 
 
 @dataclass(frozen=True)
@@ -60,7 +39,7 @@ class PublishedScorer:
     def rank(self, user: UserState, request: Request) -> tuple[np.ndarray, np.ndarray]:
         items, predictions = self.candidates(user, request)
         if not self.steered:
-            places = best(predictions, request.k)
+            places = top_k(predictions, request.k)
             return items[places], predictions[places]
         k = min(request.k, len(items))
         ranked = contenders(self.automaton, items, predictions, k)
@@ -142,5 +121,5 @@ def genre_overlap(genres: np.ndarray, counts: np.ndarray, item: int) -> np.ndarr
 
 
 def _best_allowed(scores: np.ndarray, k: int, allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    places = best(scores if allowed is None else np.where(allowed, scores, -np.inf), k)
+    places = top_k(scores, k, allowed)
     return places, scores[places]

@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.core.progress import progress_bar
 from nextpick.ratings.automaton.learning import RATES, Automaton, matches
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.data.preparation import RatingData, leading_counts, sample_users
+from nextpick.ratings.data.preparation import RatingData
 from nextpick.ratings.data.scale import Scale
 from nextpick.ratings.scoring.evidence import (
     AFFINITY,
@@ -20,6 +20,7 @@ from nextpick.ratings.scoring.evidence import (
     Evidence,
 )
 from nextpick.ratings.scoring.reranker import Reranker, list_shares
+from nextpick.ratings.scoring.validation import validation_split
 from nextpick.ratings.settings import LARCSettings
 
 MIN_LISTS = 100  # with fewer, the network would learn noise, and the fixed choices below are used
@@ -52,27 +53,19 @@ def rate_pairs(a: float | None = None, b: float | None = None) -> list[tuple[flo
     return list(product(RATES if a is None else [a], RATES if b is None else [b]))
 
 
-def validation_split(log: RatingLog, n_users: int, seed: int) -> tuple[RatingLog, RatingLog, np.ndarray]:
-    """Hold out the last fifth of some users' ratings: the rest, the held-out part, and those users."""
-    users = sample_users(log.counts >= 2, n_users, seed)
-    kept = log.counts
-    kept[users] = leading_counts(kept[users], 0.8)
-    return *log.cut(kept), users
-
-
 def tune(data: RatingData, automaton: Automaton, scale: Scale, settings: LARCSettings, seed: int) -> Tuning:
     """`automaton` gives the genres and levels; its rates are replaced by each pair of the sweep."""
     earlier, later, users = validation_split(data.log, settings.validation_users, seed)
     if len(users) < MIN_LISTS:
         return _untuned(automaton)
-    evidence = Evidence.fit(earlier, data.catalogue, scale, seed)
+    evidence = Evidence.fit(earlier, data.facts, scale, seed)
     items, features, liked, real = _labelled_shortlists(evidence, earlier.only(users), later.only(users))
     useful = liked.any(axis=1)
     if useful.sum() < MIN_LISTS:
         return _untuned(automaton)
     items, features, liked, real = items[useful], features[useful], liked[useful], real[useful]
     reranker = Reranker.fit(features, liked, real, seed)
-    if not (settings.automaton and data.catalogue.genre_names):
+    if not (settings.automaton and data.facts.genre_names):
         return Tuning(reranker, automaton.a, automaton.b, 0.0)
 
     shares = list_shares(np.array([reranker.score(rows) for rows in features]), real)
