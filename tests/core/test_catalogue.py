@@ -52,6 +52,7 @@ def test_later_rows_replace_earlier_ones_and_keep_numbers_and_other_columns():
     assert second.ids.ids == ["tea", "mug", "post", "cup", "pot"]
     assert described(second)["mug"] == {"title": "Mug", "categories": ["Kitchen"], "year": ["1999"]}
     assert described(second)["pot"] == {"title": "", "price": ["9"]}
+    assert second.attributes["price"].names == ["4.50", "9"]
     third = second.extended(
         table=pd.DataFrame({"item": "tea", "title": ["X", "Tea"], "categories": [[], ["Hot"]]})
     )

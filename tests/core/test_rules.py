@@ -120,6 +120,19 @@ def test_capped_lists_equal_a_greedy_pass_over_the_whole_ranking(others, most, k
         assert row_best[: len(expected)].tolist() == row[expected].tolist()
 
 
+def test_a_list_that_cannot_fill_is_not_fetched_to_the_end():
+    groups = [["x"], ["y"]] * 500 + [["z"]]
+    catalogue = Catalogue().extended(table=pd.DataFrame({"item": range(1001), "categories": groups}))
+    rules, depths = ListRules.of(catalogue, deny=[1000], max_per_category=2), []
+
+    def rank(depth):
+        depths.append(depth)
+        return np.arange(depth), -np.arange(depth)
+
+    assert rules.top_row(rank, 10)[0].tolist() == [0, 1, 2, 3]
+    assert depths == [40]
+
+
 class Settings(Options):
     never_show: NeverShow = ()
 

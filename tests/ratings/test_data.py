@@ -94,7 +94,7 @@ def test_the_scale_is_inferred(ratings, scale):
 
 
 def test_a_stray_value_does_not_turn_every_rating_into_a_dislike():
-    with pytest.raises(NextpickError, match=r"Under 1% .* reach 50.*larc\.rating_high"):
+    with pytest.raises(NextpickError, match=r"Under 1% .* reach 50.*counts.*clicks=.*larc\.rating_high"):
         Scale.of(np.array([3, 4, 5] * 50 + [99], np.float32), LARCSettings())
 
 

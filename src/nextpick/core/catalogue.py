@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
 class Column:
     """Any number of texts for each item. Those of item `i` are `codes[offsets[i] : offsets[i + 1]]`.
 
-    A name keeps its code in every later copy, even when no item has it any more.
+    Until it is `pruned`, a name keeps its code in every later copy, even when no item has it any more.
     """
 
     names: list[str] = field(default_factory=list)
@@ -65,6 +65,12 @@ class Column:
         offsets = np.append(0, np.bincount(owners, minlength=len(self.offsets) - 1).cumsum())
         return type(self)(encoded.dictionary.to_pylist(), offsets, codes)
 
+    def pruned(self) -> Self:
+        """A copy without the names that no item has, such as last week's prices."""
+        used = np.bincount(self.codes, minlength=len(self.names)) > 0
+        renumbered = (used.cumsum() - 1).astype(np.int32)
+        return type(self)(list(compress(self.names, used)), self.offsets, renumbered[self.codes])
+
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
@@ -103,7 +109,8 @@ class Catalogue:
         cells = {"year": table["year"]} if "year" in table and table["year"].notna().any() else {}
         cells |= {name.removeprefix(ATTRIBUTE): table[name] for name in table if name.startswith(ATTRIBUTE)}
         for name, column in cells.items():
-            attributes[name] = attributes.get(name, Column().grown(len(known))).replaced(items, column)
+            before = attributes.get(name, Column().grown(len(known)))
+            attributes[name] = before.replaced(items, column).pruned()
         return type(self)(known, titles, categories, attributes)
 
     def columns(self, codes: np.ndarray) -> dict[str, pd.api.extensions.ExtensionArray]:

@@ -70,9 +70,9 @@ class ListRules:
         while True:
             depth = min(depth * _DEEPENING, size)
             items, scores = rank(depth)
-            places = self.varied(items, k)
+            places, has_room = self._capped(items, k)
             has_more = (items != UNKNOWN).sum(axis=1) == depth
-            if depth == size or not (has_more & (places[:, -1] == UNKNOWN)).any():
+            if depth == size or not (has_more & has_room).any():
                 break
         rows, taken = np.nonzero(places != UNKNOWN)
         kept = np.full(places.shape, UNKNOWN, items.dtype), np.full(places.shape, -np.inf, scores.dtype)
@@ -96,9 +96,14 @@ class ListRules:
 
         Items are taken in rank order. Each counts towards all of its categories, and one with none is free.
         """
+        return self._capped(ranked, k)[0]
+
+    def _capped(self, ranked: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places, and for each row whether it is short while some allowed item would still fit."""
         categories, most = self.catalogue.categories, self.max_per_category or k
+        allowed = np.ones(len(self.catalogue), bool) if self.allowed is None else self.allowed
         ranked = np.ascontiguousarray(ranked, np.int64)
-        return _varied(ranked, k, most, categories.offsets, categories.codes, len(categories.names))
+        return _capped(ranked, k, most, allowed, categories.offsets, categories.codes, len(categories.names))
 
 
 class _Memory:
@@ -124,22 +129,37 @@ def _memory(catalogue: Catalogue) -> _Memory:
 
 
 @numba.njit(cache=True, nogil=True)
-def _varied(
-    ranked: np.ndarray, k: int, most: int, offsets: np.ndarray, codes: np.ndarray, categories: int
-) -> np.ndarray:
-    places, shown = np.full((len(ranked), k), UNKNOWN), np.zeros(categories, np.int32)
+def _capped(
+    ranked: np.ndarray,
+    k: int,
+    most: int,
+    allowed: np.ndarray,
+    offsets: np.ndarray,
+    codes: np.ndarray,
+    categories: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    places, has_room = np.full((len(ranked), k), UNKNOWN), np.zeros(len(ranked), np.bool_)
+    shown = np.zeros(categories, np.int32)
+
+    def fits(item: int) -> bool:
+        for entry in range(offsets[item], offsets[item + 1]):  # noqa: SIM110, as numba has no generators here
+            if shown[codes[entry]] == most:
+                return False
+        return True
+
     for row in range(len(ranked)):
         filled, shown[:] = 0, 0
         for place, item in enumerate(ranked[row]):
             if item == UNKNOWN or filled == k:
                 break
-            own = codes[offsets[item] : offsets[item + 1]]
-            for category in own:
-                if shown[category] == most:
-                    break
-            else:
-                for category in own:
-                    shown[category] += 1
+            if fits(item):
+                for entry in range(offsets[item], offsets[item + 1]):
+                    shown[codes[entry]] += 1
                 places[row, filled] = place
                 filled += 1
-    return places
+        # With few categories a list cannot fill, and finding that out must not take a ranking of everything.
+        for item in range(len(allowed) if filled < k else 0):
+            if allowed[item] and fits(item) and item not in ranked[row][places[row, :filled]]:
+                has_room[row] = True
+                break
+    return places, has_room

@@ -80,7 +80,7 @@ def _notes(facts: ItemFacts, log: RatingLog) -> list[str]:
     elif bare := int((~facts.genres.any(axis=1)).sum()):
         notes.append(f"{bare:,} of {len(facts):,} items have no category and leave the automaton unchanged.")
     if len(facts.genre_names) == MAX_GENRES:
-        notes.append(f"The automaton follows only the {MAX_GENRES} most used categories.")
+        notes.append(f"LARC learns from only the {MAX_GENRES} most used categories.")
     return notes
 
 

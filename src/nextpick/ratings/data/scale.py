@@ -32,7 +32,8 @@ class Scale(NamedTuple):
         ):
             raise NextpickError(
                 f"Under 1% of the ratings reach {threshold:g}, the middle of {low:g} to {high:g}. "
-                "Set larc.rating_high to drop stray values, or set larc.like_threshold."
+                "If they are counts, such as plays, give the file as clicks=PATH. If they are ratings, "
+                "drop any stray ones with larc.rating_high, or set larc.like_threshold."
             )
         # Ratings are float32, and a rating equal to the threshold must stay a like.
         return cls(float(low), float(high), float(np.float32(threshold)))
