@@ -84,16 +84,9 @@ def fit(data: RatingData, settings: LARCSettings, seed: int) -> Fitted:
     histories = RatingLog.packed(log.counts, log.column(log.items), log.column(log.ratings))
     audience = Audience(Vocabulary(data.users.ids), histories, automaton, automaton.trained(histories))
     identity = Identity(trained_until=_newest(log), simulated=provenance.simulated)
+    summary = provenance.found | {"decoded": None}  # that sample of the ratings' text could be a user's id
     return Fitted(
-        data.catalogue,
-        facts,
-        scale,
-        scorer,
-        audience,
-        sweep,
-        identity,
-        provenance.options,
-        provenance.found or None,
+        data.catalogue, facts, scale, scorer, audience, sweep, identity, provenance.options, summary
     )
 
 
