@@ -1,4 +1,4 @@
-# Kedro's own lines are hidden, so that a run shows its stages, its result and any error once.
+# Kedro's own lines are hidden, so that a run shows its nodes, its result and any error once.
 # Set the `kedro` level to INFO to see every load and save.
 version: 1
 disable_existing_loggers: false

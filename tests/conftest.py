@@ -5,6 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# No test may reach a developer's own MLflow store.
+for variable in [name for name in os.environ if name.startswith("MLFLOW_")]:
+    del os.environ[variable]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -60,3 +64,19 @@ def larc_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "larc"
     LARC().fit(*simulated_ratings(n_users=200, n_items=240, per_user=45)).save(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory, shop, piagnn):
+    """A checkout after one `kedro run` of both pipelines. Tests change only their own copy, `project`.
+
+    It waits for `piagnn`, as the process that compiles the kernels gets slightly different figures.
+    """
+    from tests.projects import first_run
+
+    return first_run(tmp_path_factory.mktemp("released"), *shop)
+
+
+@pytest.fixture
+def project(released, tmp_path):
+    return shutil.copytree(released, tmp_path / "project")

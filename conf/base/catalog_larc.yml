@@ -1,21 +1,21 @@
 raw_ratings:
   type: nextpick.datasets.TableDataset
-  filepath: ${runtime_params:out}/01_raw/larc/ratings.parquet
+  filepath: ${runtime_params:out,data}/01_raw/larc/ratings.parquet
   metadata: {kedro-viz: {layer: raw}}
 
 rated_items:
   type: nextpick.datasets.TableDataset
-  filepath: ${runtime_params:out}/01_raw/larc/items.parquet
+  filepath: ${runtime_params:out,data}/01_raw/larc/items.parquet
   metadata: {kedro-viz: {layer: raw}}
 
 raw_ratings_provenance:
   type: nextpick.datasets.ProvenanceDataset
-  filepath: ${runtime_params:out}/01_raw/larc/provenance.json
+  filepath: ${runtime_params:out,data}/01_raw/larc/provenance.json
   metadata: {kedro-viz: {layer: raw}}
 
 larc_provenance:
   type: nextpick.datasets.ProvenanceDataset
-  filepath: ${runtime_params:out}/02_intermediate/larc/provenance.json
+  filepath: ${runtime_params:out,data}/02_intermediate/larc/provenance.json
   metadata: {kedro-viz: {layer: intermediate}}
 
 # These three are bounds over one set of arrays. On disk they would load as three copies.
@@ -36,35 +36,45 @@ test_ratings:
 
 evaluated_larc:
   type: nextpick.datasets.ModelDataset
-  filepath: ${runtime_params:out}/06_models/larc_stages/evaluated
+  filepath: ${runtime_params:out,data}/06_models/larc_steps/evaluated
+  metadata: {kedro-viz: {layer: models}}
+
+larc_candidate:
+  type: nextpick.datasets.ModelDataset
+  filepath: ${runtime_params:out,data}/06_models/larc_steps/candidate
   metadata: {kedro-viz: {layer: models}}
 
 larc_model:
   type: nextpick.datasets.ModelDataset
-  filepath: ${runtime_params:out}/06_models/larc
-  metadata: {kedro-viz: {layer: models}}
+  filepath: ${runtime_params:out,data}/06_models/larc
+  metadata: {kedro-viz: {layer: release}}
 
 interest_tracking:
   type: nextpick.datasets.JSONDataset
-  filepath: ${runtime_params:out}/07_model_output/larc/interest_tracking.json
+  filepath: ${runtime_params:out,data}/07_model_output/larc/interest_tracking.json
   metadata: {kedro-viz: {layer: model_output}}
 
 rate_sweep:
   type: nextpick.datasets.TableDataset
-  filepath: ${runtime_params:out}/07_model_output/larc/rate_sweep.parquet
+  filepath: ${runtime_params:out,data}/07_model_output/larc/rate_sweep.parquet
   metadata: {kedro-viz: {layer: model_output}}
 
 list_curves:
   type: nextpick.datasets.JSONDataset
-  filepath: ${runtime_params:out}/07_model_output/larc/list_curves.json
+  filepath: ${runtime_params:out,data}/07_model_output/larc/list_curves.json
+  metadata: {kedro-viz: {layer: model_output}}
+
+larc_scores:
+  type: nextpick.datasets.JSONDataset
+  filepath: ${runtime_params:out,data}/07_model_output/larc/scores.json
   metadata: {kedro-viz: {layer: model_output}}
 
 larc_metrics:
   type: nextpick.datasets.JSONDataset
-  filepath: ${runtime_params:out}/08_reporting/larc/metrics.json
+  filepath: ${runtime_params:out,data}/08_reporting/larc/metrics.json
   metadata: {kedro-viz: {layer: reporting}}
 
 larc_report:
   type: nextpick.datasets.TextDataset
-  filepath: ${runtime_params:out}/08_reporting/larc/report.html
+  filepath: ${runtime_params:out,data}/08_reporting/larc/report.html
   metadata: {kedro-viz: {layer: reporting}}

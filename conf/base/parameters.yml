@@ -1,7 +1,7 @@
 # Override any of these with --params name=value, or in conf/local/parameters.yml.
 # docs/parameters.md lists them all.
 
-# Input paths. With none, a pipeline runs on simulated data.
+# Each is a path, a URL such as s3://bucket/events/, or catalog:NAME. With none, a pipeline runs on simulated data.
 clicks: null
 ratings: null
 items: null
@@ -27,6 +27,9 @@ saved_model: null
 
 # The time budget of piagnn_tune.
 tune_minutes: 30
+
+# Names in MLflow: experiment, run_name and model_name.
+mlflow: {}
 
 # How a click log is cleaned and split.
 sessions: {}

@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpick.core.errors import NextpickError
+    from nextpick.project.sources import inspect
     from nextpick.ratings.model import LARC
     from nextpick.serving.loading import load
     from nextpick.sessions.model import PIAGNN
 
-__all__ = ["LARC", "PIAGNN", "NextpickError", "load"]
+__all__ = ["LARC", "PIAGNN", "NextpickError", "inspect", "load"]
 
 # Imported on first use, so that `nextpick --help` does not wait for torch.
 _HOMES = {
     "LARC": "ratings.model",
     "PIAGNN": "sessions.model",
     "NextpickError": "core.errors",
+    "inspect": "project.sources",
     "load": "serving.loading",
 }
 

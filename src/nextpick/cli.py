@@ -3,14 +3,17 @@
 Each command imports what it needs when it is called, which keeps `--help` quick.
 """
 
-import os
+import traceback
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from nextpick.core.environment import SHIPPED_CONF, opt_out_of_telemetry
-from nextpick.core.errors import NextpickError
+from nextpick.core.environment import choose_kedro_logging, opt_out_of_telemetry
+from nextpick.core.errors import first_problem
+from nextpick.core.interruption import interruptible, stop_signal
+from nextpick.core.redaction import redacted
 
 opt_out_of_telemetry()
 
@@ -18,16 +21,30 @@ opt_out_of_telemetry()
 class _Command(click.Command):
     """Shows a problem that the user can fix as one line, even where Kedro has wrapped it."""
 
+    is_interruptible = True
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except Exception as error:
-            cause: BaseException | None = error
-            while cause and not isinstance(cause, NextpickError):
-                cause = cause.__cause__
-            if cause is None:
-                raise
-            raise click.ClickException(str(cause)) from None
+        with interruptible() if self.is_interruptible else nullcontext():
+            try:
+                return super().invoke(ctx)
+            except (Exception, KeyboardInterrupt) as error:
+                if number := stop_signal():
+                    click.echo("\nStopped.", err=True)
+                    raise SystemExit(128 + number) from None
+                raise _for_the_terminal(error) from error.__cause__
+
+
+class _Server(_Command):
+    is_interruptible = False  # uvicorn handles the signals
+
+
+def _for_the_terminal(error: BaseException) -> BaseException:
+    if problem := first_problem(error):
+        shown = click.ClickException(str(problem))
+        shown.exit_code = problem.exit_code  # type: ignore[misc]
+        return shown
+    trace = "".join(traceback.format_exception(error))
+    return error if redacted(trace) == trace else click.ClickException(redacted(trace))
 
 
 @click.group(name="nextpick", context_settings={"help_option_names": ["-h", "--help"]})
@@ -41,12 +58,43 @@ def cli() -> None:
 @click.pass_context
 def run(context: click.Context, arguments: tuple[str, ...]) -> None:
     """Run a pipeline, with the options of `kedro run`."""
-    if not Path("conf/logging.yml").exists():
-        os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(SHIPPED_CONF / "logging.yml"))
+    choose_kedro_logging()
     from nextpick.project.running import run_command
 
     with run_command.make_context("run", list(arguments), parent=context.parent) as inner:
         run_command.invoke(inner)
+
+
+@cli.command(cls=_Command)
+@click.option("--params", default="", help="clicks, ratings, items, columns.* and reading.*, as in `run`.")
+def inspect(params: str) -> None:
+    """Show what a run would read from the input. It trains nothing."""
+    from nextpick.core.dotlist import parse_params
+    from nextpick.project.sources import describe_input
+
+    click.echo(describe_input(parse_params(params)))
+
+
+_FOLDER = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+
+
+@cli.command(cls=_Command)
+@_FOLDER
+@click.option("--id", "model_id", help="Any model that FOLDER keeps. [default: the one held back last]")
+def promote(folder: Path, model_id: str | None) -> None:
+    """Make a held-back model the current one in FOLDER."""
+    from nextpick.project import switching
+
+    click.echo(switching.promote(folder, model_id))
+
+
+@cli.command(cls=_Command)
+@_FOLDER
+def rollback(folder: Path) -> None:
+    """Return to the model that was current in FOLDER before this one."""
+    from nextpick.project import switching
+
+    click.echo(switching.rollback(folder))
 
 
 _MODEL = click.argument("model", metavar="MODEL")
@@ -72,7 +120,7 @@ _MODEL = click.argument("model", metavar="MODEL")
     "--exclude-seen/--include-seen", default=None, help="[default: include for PIA-GNN, exclude for LARC]"
 )
 @click.option(
-    "--params", default="", help="columns.*, reading.* and sessions.gap_minutes for the input, as in `run`."
+    "--params", default="", help="columns.*, reading.* and sessions.gap_minutes. [default: the model's]"
 )
 def recommend(
     model: str,
@@ -92,19 +140,24 @@ def recommend(
         raise click.UsageError("Give either --input, or IDS and --user.")
     if not (source or ids):
         raise click.UsageError("Give some IDS, or a file with --input.")
-    from nextpick.serving.batch import lists_for_file, lists_for_ids
+    from nextpick.serving.families import family_of
     from nextpick.serving.loading import load
     from nextpick.serving.output import write_lists
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
-    loaded = load(model)
-    write_lists(
-        lists_for_file(loaded, source, params, given) if source else lists_for_ids(loaded, ids, user, given),
-        output,
-    )
+    if not source:
+        write_lists(iter([family_of(load(model)).lists_for_ids(ids, user, given)]), output)
+        return
+    from nextpick.core.dotlist import parse_params
+    from nextpick.project.sources import opened, refuse_overwriting
+    from nextpick.serving.batch import lists_for_file
+
+    if output:
+        refuse_overwriting(source, output)
+    write_lists(lists_for_file(family_of(load(model)), opened(source), parse_params(params), given), output)
 
 
-@cli.command(cls=_Command)
+@cli.command(cls=_Server)
 @_MODEL
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token."

@@ -1,19 +1,20 @@
 """The pipelines that `--pipeline` can name."""
 
+import pkgutil
+from importlib import import_module
+
 from kedro.pipeline import Pipeline
 
-from nextpick.pipelines import larc, larc_comparison, piagnn, piagnn_comparison, piagnn_tune, piagnn_update
+import nextpick.pipelines
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    """Each pipeline's nodes carry its name as a tag, by which the hooks give it an MLflow run of its own."""
-    modules = {
-        "larc": larc,
-        "piagnn": piagnn,
-        "piagnn_update": piagnn_update,
-        "piagnn_tune": piagnn_tune,
-        "piagnn_comparison": piagnn_comparison,
-        "larc_comparison": larc_comparison,
+    """Kedro's `find_pipelines` would pass over the pipelines that are single files."""
+    names = [module.name for module in pkgutil.iter_modules(nextpick.pipelines.__path__)]
+    modules = {name: import_module(f"nextpick.pipelines.{name}") for name in names}
+    pipelines = {
+        name: module.create_pipeline()
+        for name, module in modules.items()
+        if hasattr(module, "create_pipeline")
     }
-    pipelines = {name: module.create_pipeline().tag(name) for name, module in modules.items()}
     return {"__default__": pipelines["piagnn"] + pipelines["larc"], **pipelines}

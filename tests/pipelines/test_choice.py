@@ -2,6 +2,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from nextpick import NextpickError
+from nextpick.pipeline_registry import register_pipelines
 from nextpick.project.pipeline_choice import checked_pipelines
 from nextpick.ratings.evaluation import comparison as ratings
 from nextpick.ratings.settings import larc_settings
@@ -13,7 +14,7 @@ USUAL = OmegaConf.to_container(OmegaConf.load(ROOT / "conf/base/parameters.yml")
 
 
 def chosen(*named, **typed):
-    return checked_pipelines(list(named), USUAL | typed, typed)
+    return checked_pipelines(register_pipelines(), list(named), USUAL | typed, typed)
 
 
 def test_a_bare_run_takes_its_pipeline_from_the_input_or_the_model():
@@ -27,8 +28,12 @@ def test_a_bare_run_takes_its_pipeline_from_the_input_or_the_model():
     [
         (["piagnn"], {"model": "ease"}, "No model is named 'ease'. Choose from: PIA-GNN"),
         (["larc_comparison"], {"models": "ease+narm"}, "No model is named 'narm'. Choose from: LARC"),
-        (["piagnn_comparison"], {"model": "narm"}, "piagnn_comparison takes models="),
-        ([], {"models": "pop"}, "models= is for --pipeline=piagnn_comparison or larc_comparison.$"),
+        (["piagnn_comparison"], {"model": "narm"}, "This run takes models="),
+        (
+            [],
+            {"models": "pop"},
+            "models= is for --pipeline=larc_comparison or piagnn_comparison. This run takes model=.$",
+        ),
         (["piagnn"], {"model": "narm", "piagnn": {"attention_layers": 1}}, "NARM has no attention_layers"),
         (["piagnn"], {"larc": {"level": 2}}, "did you mean 'levels'"),
         (["piagnn_update"], {"piagnn": {"epoch": 2}}, "did you mean 'epochs'"),

@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 from kedro.io import DataCatalog, MemoryDataset
@@ -8,7 +7,9 @@ from kedro.runner import SequentialRunner
 
 import nextpick
 from nextpick.pipelines.larc import create_pipeline
+from nextpick.pipelines.releasing import Current
 from nextpick.ratings.data.simulator import simulated_ratings
+from tests.projects import run as run_in
 
 KEYS = {"rmse", "mae", "online_rmse", "precision_at_10", "recall_at_10", "rated_precision_at_10"}
 
@@ -29,6 +30,7 @@ def run(**parameters):
     catalog = DataCatalog({name: MemoryDataset(copy_mode="assign") for name in pipeline.all_outputs()})
     for name, value in (usual | parameters).items():
         catalog[f"params:{name}"] = MemoryDataset(value, copy_mode="assign")
+    catalog["current_larc"] = Current(Path("nowhere"))
     SequentialRunner().run(pipeline, catalog)
     return {name: catalog.load(name) for name in pipeline.outputs()}
 
@@ -72,15 +74,11 @@ def test_a_handful_of_ratings_with_no_item_table(tmp_path, recipe):
     assert results["larc_model"].recommend(["ann"])["item"].tolist() == ["c"]
 
 
-def test_the_command_saves_a_model_that_includes_the_test_period(tmp_path):
+def test_the_pipeline_and_fit_give_the_same_model(tmp_path):
     ratings, items = simulated_ratings(n_users=150, n_items=200)
     ratings.to_csv(tmp_path / "ratings.csv", index=False)
     items.to_csv(tmp_path / "items.csv", index=False)
-    options = ["run", "--pipeline=larc", "--params", "ratings=ratings.csv,items=items.csv,out=here"]
-    done = subprocess.run(
-        [sys.executable, "-m", "nextpick", *options], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+    run_in(tmp_path, "ratings=ratings.csv,items=items.csv,out=here")
 
     metrics = json.loads((tmp_path / "here/08_reporting/larc/metrics.json").read_text())
     assert metrics.keys() >= KEYS

@@ -1,5 +1,4 @@
 import sqlite3
-import sys
 from contextlib import closing
 
 import pandas as pd
@@ -10,12 +9,12 @@ from nextpick.core.comparison import comparison_table
 from nextpick.pipelines.larc import nodes
 from nextpick.pipelines.larc_comparison import compare, report
 from nextpick.ratings.data.simulator import simulated_ratings
-from tests.commands import command
+from tests.projects import run
 
 
 @pytest.fixture
 def prepared(tmp_path):
-    """Writes a small simulated input, and gives what the pipeline's first stage makes of it."""
+    """Writes a small simulated input, and gives what the pipeline's preparation makes of it."""
     for table, name in zip(simulated_ratings(40, 60, 30), ("ratings.csv", "items.csv"), strict=True):
         table.to_csv(tmp_path / name, index=False)
 
@@ -31,8 +30,7 @@ def test_the_command_resumes_a_subset_and_nests_a_run_for_each_model(prepared, t
     train, test, _ = prepared()
     finished, _ = next(compare(train, test, "larc+ease", {}, 0, tmp_path / "data"))  # then it is interrupted
     params = "ratings=ratings.csv,items=items.csv,models=ease+larc_paper+larc"
-    options = "run", "--pipeline=larc_comparison", "--params", params
-    done = command(sys.executable, "-m", "nextpick", *options, cwd=tmp_path)
+    done = run(tmp_path, params, "--pipeline=larc_comparison")
 
     table = pd.read_csv(tmp_path / "data/08_reporting/larc_comparison/comparison.csv", index_col=0)
     assert (table.index.name, table.index.tolist()) == ("model", ["LARC", "LARC (paper)", "EASE"])

@@ -8,113 +8,69 @@ from importlib.util import find_spec
 import httpx
 import pandas as pd
 import pytest
-from mlflow import MlflowClient
 
 import nextpick
-from tests.commands import ROOT, command, kill, server, start, wait_until
-
-QUICK = "piagnn.dimensions=16,piagnn.batch_size=256,epochs=3"
-MARKUP = "<script>alert(1)</script>"
-
-
-def run(folder, params, pipeline="piagnn", **options):
-    return command("kedro", "run", f"--pipeline={pipeline}", "--params", params, cwd=folder, **options)
+from nextpick.core.model_file import ModelFile
+from tests.commands import command, kill, server, start, wait_until
+from tests.projects import CLICKS, MARKUP, QUICK, client, metrics, model_id, nextpick_in, refusal, run, runs
 
 
-def metrics(out, pipeline="piagnn"):
-    values = json.loads((out / "08_reporting" / pipeline / "metrics.json").read_text())
-    return {name: value for name, value in values.items() if not name.endswith("seconds")}
-
-
-def runs(folder, pipeline="piagnn"):
-    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
-    return client, client.search_runs(
-        [client.get_experiment_by_name(pipeline).experiment_id], order_by=["start_time"]
-    )
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory, shop, piagnn):
-    """A checkout after one run on an export whose newest item appears only in the test period."""
-    folder = tmp_path_factory.mktemp("project")
-    for name in ("pyproject.toml", ".telemetry"):
-        shutil.copy(ROOT / name, folder)
-    shutil.copytree(ROOT / "conf", folder / "conf", ignore=shutil.ignore_patterns("local"))
-    (folder / "src").mkdir()
-    clicks, items = shop
-    newest = pd.DataFrame(
-        {
-            "session": [f"n{n // 2}" for n in range(40)],
-            "item": ["P0004", "007"] * 20,
-            "time": clicks["time"].max(),
-        }
-    )
-    pd.concat([clicks, newest]).to_csv(folder / "clicks.csv", index=False)
-    items.assign(title=MARKUP + items["title"], categories=items["categories"].str[0]).to_csv(
-        folder / "items.csv", index=False
-    )
-    done = run(folder, f"clicks=clicks.csv,items=items.csv,{QUICK}")
-    (folder / "stdout").write_text(done.stdout)
-    assert "Warning" not in done.stderr
-    return folder
-
-
-def test_the_run_ends_with_its_result_and_where_things_are(project):
-    lines = (project / "stdout").read_text().strip().splitlines()
+def test_the_run_ends_with_its_result_and_where_things_are(released):
+    lines = (released / "stdout").read_text().strip().splitlines()
     assert [line.split()[0] for line in lines] == ["piagnn", "Result", "Model", "Report", "MLflow"]
-    assert f"{metrics(project / 'data')['recall_at_20']:.2%}" in lines[1]
-    assert all((project / line.split()[1]).exists() for line in lines[2:4])
+    assert f"{metrics(released / 'data')['recall_at_20']:.2%}" in lines[1]
+    assert all((released / line.split()[1]).exists() for line in lines[2:4])
 
 
-def test_the_metrics_never_saw_the_test_period_but_the_saved_model_did(project):
-    scores = metrics(project / "data")
+def test_the_metrics_never_saw_the_test_period_but_the_saved_model_did(released):
+    scores = metrics(released / "data")
     assert scores["recall_at_20"] > scores["popularity_recall_at_20"] + 0.3
     assert round(scores["unknown_target_share"] * scores["test_pairs"]) == 20
-    assert "007" not in nextpick.load(project / "data/06_models/piagnn_stages/evaluated").items.ids
+    assert "007" not in nextpick.load(released / "data/06_models/piagnn_steps/evaluated").items.ids
     assert (
         "007"
-        in nextpick.load(project / "data/06_models/piagnn").recommend([["P0004"]], k=10)["item"].tolist()
+        in nextpick.load(released / "data/06_models/piagnn").recommend([["P0004"]], k=10)["item"].tolist()
     )
 
 
-def test_the_report_stands_alone_and_shows_markup_as_text(project, browser):
+def test_the_report_stands_alone_and_shows_markup_as_text(released, browser):
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url))
-    page.goto((project / "data/08_reporting/piagnn/report.html").as_uri())
+    page.goto((released / "data/08_reporting/piagnn/report.html").as_uri())
     assert (len(requests), page.locator("script").count(), page.locator("svg").count()) == (1, 0, 4)
     assert all(text in page.inner_text("body") for text in (MARKUP, "sessions of one click", "Most popular"))
 
 
-def test_mlflow_holds_the_whole_run(project):
-    client, (first, *_) = runs(project)
+def test_mlflow_holds_the_whole_run(released):
+    store, (first,) = client(released), runs(released)
     assert first.info.status == "FINISHED"
-    assert first.data.metrics["mrr_at_20"] == metrics(project / "data")["mrr_at_20"]
+    assert first.data.metrics["mrr_at_20"] == metrics(released / "data")["mrr_at_20"]
     assert (first.data.params["settings.dimensions"], first.data.params["seed"]) == ("16", "0")
     assert re.fullmatch("[0-9a-f]{16,}", first.data.params["input.fingerprint"])
-    assert [point.step for point in client.get_metric_history(first.info.run_id, "curve/training_loss")] == [
+    assert [point.step for point in store.get_metric_history(first.info.run_id, "curve/training_loss")] == [
         1,
         2,
         3,
     ]
-    assert "report.html" in [artifact.path for artifact in client.list_artifacts(first.info.run_id)]
+    assert "report.html" in [artifact.path for artifact in store.list_artifacts(first.info.run_id)]
 
 
-def test_mlflow_serves_and_loads_the_same_lists(project):
+def test_mlflow_serves_and_loads_the_same_lists(released):
     sessions, users = [["P0003", "P0015"], [], ["007", "nope"]], ["u1", None, None]
-    expected = nextpick.load(project / "data/06_models/piagnn").recommend(sessions, k=4, users=users)
+    expected = nextpick.load(released / "data/06_models/piagnn").recommend(sessions, k=4, users=users)
     expected = expected.groupby("session")["item"].agg(list).tolist()
-    serve = ["mlflow", "models", "serve", "-m", "models:/piagnn/1", "--env-manager", "local"]
-    with server(*serve, cwd=project, probe="/ping") as (address, _):
+    serve = ["mlflow", "models", "serve", "-m", "models:/piagnn@champion", "--env-manager", "local"]
+    with server(*serve, cwd=released, probe="/ping") as (address, _):
         records = [{"session": session, "user": user} for session, user in zip(sessions, users, strict=True)]
         answer = httpx.post(
             f"{address}/invocations", json={"dataframe_records": records, "params": {"k": 4}}, trust_env=False
         )
     assert [row["items"] for row in answer.json()["predictions"]] == expected
-    printed = command("nextpick", "recommend", "models:/piagnn/1", *sessions[2], "-k", 4, cwd=project).stdout
+    printed = nextpick_in(released, "recommend", "models:/piagnn/1", *sessions[2], "-k", 4).stdout
     assert [line.split(",")[2].strip('"') for line in printed.splitlines()[1:]] == expected[2]
 
 
-def test_kedro_viz_draws_the_stages(project, browser):
+def test_kedro_viz_draws_the_groups(project, browser):
     with server("kedro", "viz", "run", "--no-browser", cwd=project, probe="/api/main") as (address, _):
         graph = httpx.get(f"{address}/api/pipelines/piagnn", trust_env=False).json()
         table = next(node["id"] for node in graph["nodes"] if node["name"] == "train_clicks")
@@ -130,6 +86,7 @@ def test_kedro_viz_draws_the_stages(project, browser):
         "model_input",
         "models",
         "model_output",
+        "release",
         "reporting",
     ]
     assert preview["columns"] == ["session", "item", "user", "time"]
@@ -144,40 +101,46 @@ def test_other_test_labels_change_no_training_and_two_runs_can_share_a_store(pro
     clicks.loc[in_test, "item"] = clicks.loc[in_test, "item"].to_numpy()[::-1]
     clicks.to_csv(project / "other.csv", index=False)
     words = ["kedro", "run", "--pipeline=piagnn", "--params"]
-    both = [
-        start(*words, f"clicks={name}.csv,items=items.csv,out=shared,{QUICK}", cwd=project)
-        for name in ("other", "clicks")
-    ]
+    both = [start(*words, f"{CLICKS},out=shared", cwd=project)]
+    wait_until((project / "shared/drafts").exists, both[0])
+    both.append(start(*words, f"clicks=other.csv,items=items.csv,out=shared,{QUICK}", cwd=project))
     assert [process.wait() for process in both] == [0, 0]
 
-    alone, *together = (found.data for found in runs(project)[1] if found.info.status == "FINISHED")
-    recall = {found.params["clicks"]: found.metrics["recall_at_20"] for found in together[-2:]}
-    assert recall["other.csv"] != recall["clicks.csv"] == alone.metrics["recall_at_20"]
-    for found in together[-2:]:
-        assert all(
-            found.metrics[name] == alone.metrics[name] for name in ("curve/training_loss", "chosen_epoch")
-        )
-    run(project, f"clicks=other.csv,items=items.csv,out=other,{QUICK}")
+    alone, same, other = (found.data.metrics for found in runs(project) if found.info.status == "FINISHED")
+    assert other["recall_at_20"] != same["recall_at_20"] == alone["recall_at_20"]
+    assert other["curve/training_loss"] == same["curve/training_loss"] == alone["curve/training_loss"]
     first, second = (
-        nextpick.load(project / out / "06_models/piagnn_stages/evaluated").state.to_file()
-        for out in ("data", "other")
+        ModelFile.read(project / out / "06_models/piagnn_steps/evaluated").arrays
+        for out in ("data", "shared")
     )
-    assert any(name.startswith("reranker") for name in first.arrays)
+    assert any(name.startswith("reranker") for name in first)
+    assert all((array == second[name]).all() for name, array in first.items())
+
+
+def test_the_pipeline_and_fit_give_the_same_model(project):
+    run(project, f"{CLICKS},out=again,sessions.min_item_clicks=8")
+    fitted = nextpick.PIAGNN(dimensions=16, batch_size=256, epochs=3).fit(
+        project / "clicks.csv", project / "items.csv", sessions={"min_item_clicks": 8}
+    )
+    fitted.save(project / "fitted")
+    first, second = (ModelFile.read(project / name) for name in ("fitted", "again/06_models/piagnn"))
+    assert (first.details, first.arrays.keys()) == (second.details, second.arrays.keys())
     assert all((array == second.arrays[name]).all() for name, array in first.arrays.items())
 
 
 def test_after_kill_9_the_same_command_ends_as_an_unbroken_run(project):
     params = f"clicks=clicks.csv,items=items.csv,out=killed,{QUICK}"
     process = start("kedro", "run", "--pipeline=piagnn", "--params", params, cwd=project)
-    wait_until((project / "killed/06_models/piagnn_stages/checkpoint/model.npz").exists, process)
+    wait_until(lambda: any(project.glob("killed/06_models/piagnn_steps/checkpoint/*/model.npz")), process)
     kill(process)
-    assert "Resuming after epoch" in run(project, params).stderr
-    assert not (project / "killed/06_models/piagnn_stages/checkpoint").exists()
+    assert "Resuming after epoch" in command("kedro", "run", "--params", params, cwd=project).stderr
+    assert not (project / "killed/06_models/piagnn_steps/checkpoint").exists()
     assert metrics(project / "killed") == metrics(project / "data")
 
 
 def test_two_processes_under_torchrun_reach_the_accuracy_of_one(project):
-    before = len(runs(project)[1])
+    """The current model is there to be compared with, which only the first process does."""
+    alone, before = metrics(project / "data"), model_id(project / "data/06_models/piagnn")
     torchrun = [
         "torchrun",
         "--nproc-per-node=2",
@@ -191,13 +154,13 @@ def test_two_processes_under_torchrun_reach_the_accuracy_of_one(project):
         "run",
         "--pipeline=piagnn",
         "--params",
-        f"clicks=clicks.csv,items=items.csv,out=team,{QUICK}",
+        CLICKS,
     ]
     done = command(*torchrun, *words, cwd=project, GLOO_SOCKET_IFNAME="lo")
-    assert (done.stdout.count("Result"), len(runs(project)[1])) == (1, before + 1)
-    assert metrics(project / "team")["recall_at_20"] == pytest.approx(
-        metrics(project / "data")["recall_at_20"], abs=0.03
-    )
+    assert (done.stdout.count("Result"), len(runs(project))) == (1, 2)
+    assert metrics(project / "data")["recall_at_20"] == pytest.approx(alone["recall_at_20"], abs=0.03)
+    kept = [path.name.partition("-")[2] for path in project.glob("data/06_models/piagnn/earlier/*")]
+    assert kept == [before]
 
 
 def test_an_update_learns_a_new_day(project):
@@ -208,7 +171,7 @@ def test_an_update_learns_a_new_day(project):
         "time": "2026-01-01",
     }
     pd.DataFrame(day).to_csv(project / "day.csv", index=False)
-    run(project, "clicks=day.csv,saved_model=data/06_models/piagnn,out=updated", "piagnn_update")
+    run(project, "clicks=day.csv,saved_model=data/06_models/piagnn,out=updated", "--pipeline=piagnn_update")
     scores = metrics(project / "updated", "piagnn_update")
     assert (scores["new_items"], scores["new_users"], scores["recall_at_20"]) == (1, 1, 0)
     assert (
@@ -223,38 +186,33 @@ def test_an_update_learns_a_new_day(project):
         ("piagnn", "epoch=3", "unknown name 'epoch' (did you mean 'epochs'?)"),
         ("piagnn", "piagnn.dropout=2", "piagnn.dropout"),
         ("larc", "clicks=clicks.csv", "larc reads ratings=PATH, not clicks=PATH"),
+        ("piagnn", "clicks=", "clicks= is empty"),
+        ("piagnn", "out=s3://bucket/models", "out must be a local folder"),
+        ("piagnn", "clicks=catalog:nope", "The catalog has no entry 'nope'"),
+        ("piagnn", "clicks=catalog:sessions", "a dataset that nextpick writes"),
         ("piagn", "seed=1", "No pipeline is named 'piagn'"),
     ],
 )
 def test_bad_parameters_get_one_line_before_anything_runs(project, pipeline, params, message):
-    done = run(project, params, pipeline, check=False)
-    assert (done.returncode, len(done.stderr.splitlines()), done.stdout) == (1, 1, "")
-    assert message in done.stderr
+    assert message in refusal(project, params, f"--pipeline={pipeline}")
+    assert len(runs(project)) == 1
 
 
 def test_bad_input_fails_the_mlflow_run_and_keeps_the_model(project):
     model = project / "data/06_models/piagnn/model.npz"
     before = model.read_bytes()
     (project / "bad.csv").write_text("session,thing\n1,2\n")
-    done = run(project, "clicks=bad.csv", check=False)
-    assert (done.returncode, "Traceback" in done.stderr, "columns.item" in done.stderr) == (1, False, True)
-    assert runs(project)[1][-1].info.status == "FAILED"
+    assert "columns.item" in refusal(project, "clicks=bad.csv")
+    assert runs(project)[-1].info.status == "FAILED"
     assert model.read_bytes() == before
 
 
-def test_tuning_resumes_nests_its_trials_and_writes_usable_parameters(project, tmp_path):
+def test_tuning_resumes_nests_its_trials_and_writes_usable_parameters(released, tmp_path):
     for name in ("clicks.csv", "items.csv"):
-        shutil.copy(project / name, tmp_path)
-    words = [
-        "nextpick",
-        "run",
-        "--pipeline=piagnn_tune",
-        "--params",
-        f"clicks=clicks.csv,tune_minutes=0.05,{QUICK}",
-    ]
+        shutil.copy(released / name, tmp_path)
     trials = []
     for _ in range(2):
-        command(*words, cwd=tmp_path)
+        run(tmp_path, f"clicks=clicks.csv,tune_minutes=0.03,{QUICK}", "--pipeline=piagnn_tune")
         trials.append(metrics(tmp_path / "data", "piagnn_tune"))
     assert trials[1]["trials"] > trials[0]["trials"] >= 1
     assert (
@@ -263,13 +221,13 @@ def test_tuning_resumes_nests_its_trials_and_writes_usable_parameters(project, t
         == trials[0]["untuned_recall_plus_mrr"]
     )
     assert (
-        sum("mlflow.parentRunId" in found.data.tags for found in runs(tmp_path, "piagnn_tune")[1])
+        sum("mlflow.parentRunId" in found.data.tags for found in runs(tmp_path, "piagnn_tune"))
         == trials[1]["trials"]
     )
 
     (tmp_path / "conf/local").mkdir(parents=True)
     shutil.copy(tmp_path / "data/08_reporting/piagnn_tune/parameters_tuned.yml", tmp_path / "conf/local")
-    command("nextpick", "run", "--to-outputs=piagnn_curves", "--params", "clicks=clicks.csv", cwd=tmp_path)
+    run(tmp_path, "clicks=clicks.csv", "--to-outputs=piagnn_curves")
     curves = pd.read_parquet(tmp_path / "data/07_model_output/piagnn/curves.parquet")
     assert curves.filter(like="validation").sum(axis=1).max() == pytest.approx(
         trials[1]["best_recall_plus_mrr"]
@@ -279,7 +237,7 @@ def test_tuning_resumes_nests_its_trials_and_writes_usable_parameters(project, t
 @pytest.mark.skipif(
     not (find_spec("pyspark") and shutil.which("java")), reason="needs the spark extra, and Java"
 )
-def test_spark_gives_the_same_lists(project):
+def test_spark_gives_the_same_lists(released):
     script = """
 import json, mlflow
 from pyspark.sql import SparkSession, functions
@@ -290,7 +248,7 @@ rows = sessions.select(recommend(functions.struct("session"))).collect()
 print(json.dumps([row[0]["items"] for row in rows]))
 """
     printed = command(
-        "python", "-c", script, cwd=project, SPARK_LOCAL_IP="127.0.0.1", DO_NOT_TRACK="1"
+        "python", "-c", script, cwd=released, SPARK_LOCAL_IP="127.0.0.1", DO_NOT_TRACK="1"
     ).stdout
-    expected = nextpick.load(project / "data/06_models/piagnn").recommend([["P0003", "P0015"], ["007"]], k=4)
+    expected = nextpick.load(released / "data/06_models/piagnn").recommend([["P0003", "P0015"], ["007"]], k=4)
     assert json.loads(printed.splitlines()[-1]) == expected.groupby("session")["item"].agg(list).tolist()

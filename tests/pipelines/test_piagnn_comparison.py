@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 import nextpick
-from tests.commands import command
-from tests.pipelines.test_piagnn import metrics, runs
+from tests.projects import metrics, run, runs
 
 PARAMS = "clicks=clicks.csv,epochs=1,piagnn.dimensions=16"
 PERIODS = "train", "validation", "test"
@@ -18,7 +17,7 @@ def folder(shop, tmp_path_factory):
     shop[0].to_csv(folder / "clicks.csv", index=False)
     for models in ("stamp+PIA-GNN+piagnn-i", "stamp+PIA-GNN+piagnn-i+item_knn"):
         params = f"{PARAMS},models={models}"
-        command("nextpick", "run", "--pipeline=piagnn_comparison", "--params", params, cwd=folder)
+        run(folder, params, "--pipeline=piagnn_comparison")
     return folder
 
 
@@ -29,12 +28,12 @@ def table(folder):
 
 def test_each_model_is_a_row_and_a_nested_run_and_is_trained_once(folder, table):
     assert (table.index.name, list(table.index)) == ("model", ["PIA-GNN", "Item-KNN", "STAMP", "PIA-GNN(-I)"])
-    nested = [run for run in runs(folder, "piagnn_comparison")[1] if "mlflow.parentRunId" in run.data.tags]
+    nested = [one for one in runs(folder, "piagnn_comparison") if "mlflow.parentRunId" in one.data.tags]
     assert len(nested) == 3 + 4
-    for run in nested:
-        row = table.loc[run.info.run_name]
-        assert run.data.metrics["training_seconds"] == pytest.approx(row["training_seconds"], rel=1e-9)
-        assert run.data.params["settings.dimensions"] == ("16" if "PIA" in row.name else "96")
+    for one in nested:
+        row = table.loc[one.info.run_name]
+        assert one.data.metrics["training_seconds"] == pytest.approx(row["training_seconds"], rel=1e-9)
+        assert one.data.params["settings.dimensions"] == ("16" if "PIA" in row.name else "96")
     gaps = table["recall_at_20"] - table["recall_at_20"]["PIA-GNN"]
     assert gaps.between(table["recall_at_20_difference_low"], table["recall_at_20_difference_high"]).all()
 
@@ -46,7 +45,7 @@ def test_the_page_holds_the_three_tables(folder, table):
 
 
 def test_a_baseline_as_the_main_model_scores_as_it_did_in_the_comparison(folder, table):
-    done = command("nextpick", "run", "--params", "clicks=clicks.csv,model=itemknn", cwd=folder)
+    done = run(folder, "clicks=clicks.csv,model=itemknn")
     assert "Item-KNN: Recall@20" in done.stdout
     assert "PIA-GNN" not in (folder / "data/08_reporting/piagnn/report.html").read_text()
     assert metrics(folder / "data")["mrr_at_20"] == pytest.approx(table["mrr_at_20"]["Item-KNN"])

@@ -1,4 +1,4 @@
-"""The last stage of both comparison pipelines."""
+"""What both comparison pipelines do with their models."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from kedro.pipeline import Node, Pipeline
 
 from nextpick.core.comparison import Outcome, comparison_table, kept_outcome
-from nextpick.pipelines import name_input, stage
+from nextpick.pipelines import group
 
 Entrant = tuple[str, str, Callable[[], Outcome]]  # a model's name, its `run_key`, and its trial
 
@@ -21,16 +21,15 @@ def outcomes_in_turn(
         yield outcomes[-1], outcomes
 
 
-def comparison_stage(
+def comparison_nodes(
     family: str, compare: Callable, inputs: list[str], report: Callable, report_inputs: list[str]
 ) -> Pipeline:
     """`compare` yields from `outcomes_in_turn`. `report` takes the provenance, the outcomes, their table and
     `report_inputs`, and gives the page and the headline."""
     name = f"{family}_comparison"
     provenance, outcomes, table = f"{name}_provenance", f"{name}_outcomes", f"{name}_table"
-    return stage(
+    return group(
         f"{family}_models",
-        Node(name_input, f"{family}_provenance", provenance, name="name_input"),
         Node(compare, inputs, [f"{name}_entry", outcomes], name="train_and_test_each"),
         Node(comparison_table, outcomes, table, name="bootstrap_differences"),
         Node(

@@ -13,7 +13,8 @@ from nextpick.core.digest import run_key
 from nextpick.core.errors import NextpickError
 from nextpick.core.naming import chosen_names
 from nextpick.core.provenance import Provenance
-from nextpick.pipelines.comparing import comparison_stage, outcomes_in_turn
+from nextpick.pipelines import own_copy, own_names
+from nextpick.pipelines.comparing import comparison_nodes, outcomes_in_turn
 from nextpick.pipelines.larc.pipeline import preparation
 from nextpick.ratings.baselines.selection import refusal
 from nextpick.ratings.data.log import RatingLog
@@ -26,6 +27,7 @@ from nextpick.reporting.larc_comparison import comparison_report, headline
 
 logger = logging.getLogger(__name__)
 
+_NAME = "larc_comparison"
 Names = str | list[str] | None
 
 
@@ -45,7 +47,7 @@ def compare(
         (model.settings.model, run_key(data_key, model.settings, seed), partial(trial, model, train, test))
         for model in entered
     )
-    yield from outcomes_in_turn(out, "larc_comparison", entrants)
+    yield from outcomes_in_turn(out, _NAME, entrants)
 
 
 def report(
@@ -56,10 +58,10 @@ def report(
 
 
 def create_pipeline() -> Pipeline:
-    inputs = ["train_ratings", "test_ratings", "params:models", "params:larc", "params:seed", "params:out"]
-    return preparation() + comparison_stage(
-        "larc", compare, inputs, report, ["train_ratings", "params:models"]
-    )
+    train, test = own_names(_NAME, ["train_ratings", "test_ratings"])
+    inputs = [train, test, "params:models", "params:larc", "params:seed", "params:out"]
+    models = comparison_nodes("larc", compare, inputs, report, [train, "params:models"])
+    return Pipeline([own_copy(_NAME, preparation(), "larc_provenance"), models], tags=_NAME)
 
 
 def _refused(models: Names, train: RatingData) -> dict[str, str]:

@@ -11,7 +11,8 @@ from kedro.pipeline import Node, Pipeline
 from nextpick.core.comparison import Outcome
 from nextpick.core.digest import run_key
 from nextpick.core.naming import chosen_names
-from nextpick.pipelines.comparing import comparison_stage, outcomes_in_turn
+from nextpick.pipelines import own_copy, own_names
+from nextpick.pipelines.comparing import comparison_nodes, outcomes_in_turn
 from nextpick.pipelines.piagnn.pipeline import PERIODS, preparation
 from nextpick.reporting.piagnn_comparison import write_report
 from nextpick.sessions.evaluation.comparison import NAMES, describe_data, settings_of, train_and_test
@@ -58,13 +59,13 @@ def create_pipeline() -> Pipeline:
         "params:sessions",
         "params:seed",
         "params:out",
-        "click_items",
-        *PERIODS,
+        *own_names(_NAME, ["click_items", *PERIODS]),
     ]
     return Pipeline(
         [
-            preparation(),
-            Node(describe, PERIODS, "data_statistics", name="describe_data"),
-            comparison_stage("piagnn", compare, inputs, write_report, ["data_statistics", *given]),
-        ]
+            own_copy(_NAME, preparation(), "piagnn_provenance"),
+            Node(describe, own_names(_NAME, PERIODS), "data_statistics", name="describe_data"),
+            comparison_nodes("piagnn", compare, inputs, write_report, ["data_statistics", *given]),
+        ],
+        tags=_NAME,
     )

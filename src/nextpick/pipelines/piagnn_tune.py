@@ -8,9 +8,11 @@ import pandas as pd
 from kedro.pipeline import Node, Pipeline
 from omegaconf import OmegaConf
 
-from nextpick.pipelines import name_input, stage
+from nextpick.pipelines import group, own_copy, own_names
 from nextpick.pipelines.piagnn.pipeline import TRAINING_INPUTS, preparation
 from nextpick.sessions.settings import piagnn_settings
+
+_NAME = "piagnn_tune"
 
 
 def search(
@@ -32,7 +34,7 @@ def search(
 
     given, store = (
         piagnn_settings(recipe, overrides, model, epochs),
-        Path(out) / "06_models/piagnn_stages/tuning.log",
+        Path(out) / "06_models/piagnn_steps/tuning.log",
     )
     found = Search(
         (clicks, pairs), (validation_clicks, validation_pairs), item_table, given, int(seed), store
@@ -58,14 +60,14 @@ def headline(metrics: dict[str, float]) -> str:
 
 
 def create_pipeline() -> Pipeline:
-    return preparation() + stage(
+    tuning = group(
         "tuning",
-        Node(name_input, "piagnn_provenance", "piagnn_tune_provenance", name="name_input"),
         Node(
             search,
-            [*TRAINING_INPUTS, "params:tune_minutes"],
+            own_names(_NAME, [*TRAINING_INPUTS, "params:tune_minutes"]),
             ["piagnn_tune_trial", "piagnn_tune_parameters", "piagnn_tune_metrics"],
             name="search",
         ),
         Node(headline, "piagnn_tune_metrics", "piagnn_tune_headline", name="summarise"),
     )
+    return Pipeline([own_copy(_NAME, preparation(), "piagnn_provenance"), tuning], tags=_NAME)

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,12 +11,14 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.naming import known_name
 from nextpick.core.provenance import Provenance
 from nextpick.formats.options import Columns, Reading
-from nextpick.pipelines import stage
+from nextpick.pipelines import group
 from nextpick.pipelines.piagnn.pipeline import READING
+from nextpick.pipelines.releasing import Current, gate_node
 from nextpick.reporting.piagnn import update_headline, write_update_report
 from nextpick.serving.loading import load
 from nextpick.sessions import workflow
 from nextpick.sessions.data.log import make_pairs
+from nextpick.sessions.evaluation.gate import judge_updated
 from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.model import PIAGNN
 from nextpick.sessions.roster import ROSTER
@@ -27,17 +28,16 @@ _CHANGEABLE = {"device", "bfloat16", "update_epochs", "remembered_clicks", "lear
 
 
 def read_new_clicks(
-    model: PIAGNN, clicks: Any, items: Any, columns: Columns, reading: Reading
+    model: PIAGNN, clicks: Any, items: Any, columns: Columns, reading: Reading, rules: SessionRules
 ) -> tuple[pd.DataFrame, pd.DataFrame, Provenance]:
     if clicks is None:
         raise NextpickError("piagnn_update needs the new clicks: add --params clicks=PATH.")
-    return workflow.read(
-        clicks, items, workflow.InputOptions(columns=columns, reading=reading).over(model.state)
-    )
+    how = workflow.InputOptions(columns=columns, reading=reading, sessions=rules).over(model.state)
+    return workflow.read(clicks, items, how)
 
 
-def open_model(source: Any, out: str, overrides: dict[str, Any]) -> PIAGNN:
-    model = load(str(source or Path(out) / "06_models" / "piagnn"))
+def open_model(source: Any, current: Current, overrides: dict[str, Any]) -> PIAGNN:
+    model = load(source) if source else current.required()
     if not isinstance(model, PIAGNN):
         raise NextpickError(f"piagnn_update needs a piagnn model, and this one is {model.kind}.")
     stored = model.settings.model_dump()
@@ -74,18 +74,18 @@ def test_then_learn(
 
 
 def create_pipeline() -> Pipeline:
-    outcome = ["piagnn_update_provenance", "piagnn_update_metrics"]
-    return stage(
+    outcome = ["piagnn_update_provenance", "piagnn_update_scores"]
+    nodes = group(
         "update",
         Node(
             read_new_clicks,
-            ["saved_model", "params:clicks", "params:items", *READING],
+            ["saved_model", "params:clicks", "params:items", *READING, "params:sessions"],
             ["new_clicks", "new_items", "new_clicks_provenance"],
             name="read_clicks",
         ),
         Node(
             open_model,
-            ["params:saved_model", "params:out", "params:piagnn"],
+            ["params:saved_model", "current_piagnn", "params:piagnn"],
             "saved_model",
             name="open_model",
         ),
@@ -98,9 +98,11 @@ def create_pipeline() -> Pipeline:
         Node(
             test_then_learn,
             ["saved_model", "new_sessions", "new_items", "piagnn_update_provenance", "params:epochs"],
-            ["piagnn_update_model", "piagnn_update_metrics"],
+            ["piagnn_update_candidate", "piagnn_update_scores"],
             name="test_then_learn",
         ),
         Node(write_update_report, ["saved_model", *outcome], "piagnn_update_report", name="write_report"),
-        Node(update_headline, "piagnn_update_metrics", "piagnn_update_headline", name="summarise"),
+        Node(update_headline, "piagnn_update_scores", "piagnn_update_headline", name="summarise"),
+        gate_node("piagnn_update", judge_updated, ["saved_model", "new_sessions", "params:epochs"]),
     )
+    return nodes.tag("piagnn_update")

@@ -1,46 +1,55 @@
 """Which pipelines a command means, and whether its parameters suit them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
+
+from kedro.pipeline import Pipeline
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.naming import chosen_names, known_name
-from nextpick.pipeline_registry import register_pipelines
+from nextpick.project.parameters import parameter_names
 from nextpick.ratings.settings import MODELS, larc_settings
 from nextpick.sessions.evaluation.comparison import NAMES
 from nextpick.sessions.roster import ROSTER
 from nextpick.sessions.settings import piagnn_settings
 
 _INPUT_OF = {"piagnn": "clicks", "larc": "ratings"}
-_READERS_OF = {
-    "model": ("piagnn", "larc", "piagnn_tune"),
-    "models": ("piagnn_comparison", "larc_comparison"),
-    "saved_model": ("piagnn_update",),
-}
+_MODEL_CHOICES = ("model", "models", "saved_model")
 
 
-def checked_pipelines(named: list[str], parameters: Mapping[str, Any], typed: Mapping[str, Any]) -> list[str]:
-    """`typed` are the parameters on the command line. One in a file may be meant for another pipeline."""
-    names, known = named or _implied(parameters), register_pipelines()
-    for name in set(names) - set(known):
-        raise NextpickError(f"No pipeline is named {name!r}. Choose from: {', '.join(list(known)[1:])}.")
-    given = {key for key in _INPUT_OF.values() if typed.get(key)}
-    wanted = {key for family, key in _INPUT_OF.items() if any(name.startswith(family) for name in names)}
+def checked_pipelines(
+    known: Mapping[str, Pipeline],
+    named: list[str],
+    parameters: Mapping[str, Any],
+    typed: Mapping[str, Any],
+    parts: Collection[str] = (),
+) -> list[str]:
+    """`typed` are the parameters on the command line. One in a file may be meant for another pipeline.
+
+    `parts` are the nodes and datasets that the command names.
+    """
+    choices = [name for name in known if name != "__default__"]
+    for name in set(named) - set(known):
+        raise NextpickError(f"No pipeline is named {name!r}. Choose from: {', '.join(choices)}.")
+    names = named or _holding(parts, known, _implied(parameters))
+    takes = {name: parameter_names(pipeline.inputs()) for name, pipeline in known.items()}
+    taken = {key for name in names for key in takes[name]}
+    given, wanted = {key for key in _INPUT_OF.values() if typed.get(key)}, taken & set(_INPUT_OF.values())
     if given and wanted and not given & wanted:
         raise NextpickError(f"{names[0]} reads {min(wanted)}=PATH, not {min(given)}=PATH.")
-    for key, readers in _READERS_OF.items():
-        if typed.get(key) and not set(names) & set(readers):
-            hint = "".join(
-                f" {names[0]} takes {own}=." for own, its in _READERS_OF.items() if names[0] in its
-            )
-            raise NextpickError(f"{key}= is for --pipeline={' or '.join(readers)}.{hint}")
-    for name in names:
-        _check_models(name, parameters)
+    for key in _MODEL_CHOICES:
+        if typed.get(key) and key not in taken and not any("parameters" in known[n].inputs() for n in names):
+            readers = " or ".join(name for name in choices if key in takes[name])
+            hint = "".join(f" This run takes {own}=." for own in _MODEL_CHOICES if own in taken)
+            raise NextpickError(f"{key}= is for --pipeline={readers}.{hint}")
+    for tag in {tag for name in names for node in known[name].nodes for tag in node.tags} & set(known):
+        if tag.startswith(tuple(_INPUT_OF)):
+            _check_models(tag, takes[tag], parameters)
     return names
 
 
 def _implied(parameters: Mapping[str, Any]) -> list[str]:
-    """Given one kind of input or model, a bare run must not replace the other kind's model with a demo."""
+    """Given one kind of input or model, a bare run must not train the other kind on simulated data."""
     if families := [family for family, key in _INPUT_OF.items() if parameters[key]]:
         return families
     if parameters["model"]:
@@ -48,12 +57,22 @@ def _implied(parameters: Mapping[str, Any]) -> list[str]:
     return ["__default__"]
 
 
-def _check_models(pipeline: str, parameters: Mapping[str, Any]) -> None:
+def _holding(parts: Collection[str], known: Mapping[str, Pipeline], implied: list[str]) -> list[str]:
+    """The commands that Kedro-Viz offers name a node or a dataset, and no pipeline."""
+    held = {
+        name: {node.name for node in pipeline.nodes} | pipeline.datasets() for name, pipeline in known.items()
+    }
+    if not any(held[name] & set(parts) for name in implied):
+        return next(([name] for name in known if name != "__default__" and held[name] & set(parts)), implied)
+    return implied
+
+
+def _check_models(pipeline: str, takes: set[str], parameters: Mapping[str, Any]) -> None:
     """Both families' settings must be sound, but `recipe` and `model` need suit only the pipeline's own."""
-    own = parameters["recipe"], parameters["model"] if pipeline in _READERS_OF["model"] else None
+    own = parameters["recipe"], parameters["model"] if "model" in takes else None
     recipe, model = ("default", None) if pipeline.startswith("larc") else own
     piagnn_settings(recipe, parameters["piagnn"], model)
     recipe, model = ("default", None) if pipeline.startswith("piagnn") else own
     larc_settings(recipe, parameters["larc"] | ({"model": model} if model else {}))
-    if pipeline in _READERS_OF["models"]:
+    if "models" in takes:
         chosen_names(parameters["models"], MODELS if pipeline.startswith("larc") else NAMES, usual=[])

@@ -5,7 +5,7 @@ Handlers are coroutines that never wait, so they run one at a time and the model
 
 import sqlite3
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import pandas as pd
 from fastapi import APIRouter, Depends, FastAPI, Query, Request
@@ -14,9 +14,13 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 
 from nextpick.core.errors import NextpickError
+from nextpick.core.recommender import Recommender
 from nextpick.serving import schemas
 from nextpick.serving.feedback import FeedbackLog, ReusedRequestError
 from nextpick.serving.guard import Guard
+
+if TYPE_CHECKING:
+    from nextpick.sessions.model import PIAGNN
 
 _STATIC = Path(__file__).parent / "static"
 _PAGE_POLICY = {
@@ -25,14 +29,15 @@ _PAGE_POLICY = {
 }
 
 
-def create_app(model: Any, token: str | None = None, feedback: FeedbackLog | None = None) -> FastAPI:
+def create_app(model: Recommender, token: str | None = None, feedback: FeedbackLog | None = None) -> FastAPI:
     """The service for a PIAGNN, or for a LARC with its `feedback`."""
     app = FastAPI(title="nextpick", redoc_url=None, strict_content_type=False)
     app.add_middleware(Guard, token=token)
     # The guard checks the token. This only gives the docs page a field for it.
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []
     app.include_router(
-        _rating_routes(model, feedback) if feedback else _session_routes(model), dependencies=documented
+        _rating_routes(feedback) if feedback else _session_routes(cast("PIAGNN", model)),
+        dependencies=documented,
     )
     app.include_router(_catalogue_routes(model), dependencies=documented)
 
@@ -66,7 +71,7 @@ def create_app(model: Any, token: str | None = None, feedback: FeedbackLog | Non
     return app
 
 
-def _session_routes(model: Any) -> APIRouter:
+def _session_routes(model: "PIAGNN") -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/recommend", response_model=schemas.Recommendations, response_model_exclude_none=True)
@@ -88,7 +93,9 @@ def _session_routes(model: Any) -> APIRouter:
     return routes
 
 
-def _rating_routes(model: Any, feedback: FeedbackLog) -> APIRouter:
+def _rating_routes(feedback: FeedbackLog) -> APIRouter:
+    model = feedback.model
+
     async def catch_up() -> None:
         feedback.catch_up()
 
@@ -124,7 +131,7 @@ def _rating_routes(model: Any, feedback: FeedbackLog) -> APIRouter:
     return routes
 
 
-def _catalogue_routes(model: Any) -> APIRouter:
+def _catalogue_routes(model: Recommender) -> APIRouter:
     routes = APIRouter()
     catalogue = pd.DataFrame({"item": model.items.ids, **({"title": model.titles} if model.titles else {})})
     searched = catalogue["item"] + " " + catalogue.get("title", "")

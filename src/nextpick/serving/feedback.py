@@ -3,9 +3,12 @@
 import logging
 import sqlite3
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from nextpick.core.errors import NextpickError
+
+if TYPE_CHECKING:
+    from nextpick.ratings.model import LARC
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +32,8 @@ class ReusedRequestError(NextpickError):
 
 
 class FeedbackLog:
-    def __init__(self, path: Path, model: Any) -> None:
-        self._model, self._applied = model, 0
+    def __init__(self, path: Path, model: "LARC") -> None:
+        self.model, self._applied = model, 0
         try:
             self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
             self._database.executescript(_SETUP)
@@ -42,7 +45,7 @@ class FeedbackLog:
 
     def record(self, user: str, item: str, rating: float, request_id: str | None) -> bool:
         """Store a rating durably, then apply it. False if it only repeats one that is already stored."""
-        self._model.check_rating(item, rating)
+        self.model.check_rating(item, rating)
         with self._database as database:
             database.execute("BEGIN IMMEDIATE")
             sent = database.execute(
@@ -78,7 +81,7 @@ class FeedbackLog:
         for number, user, item, rating in rows:
             try:
                 if number > learned.get((user, item), 0):
-                    self._model.observe(user, item, rating)
+                    self.model.observe(user, item, rating)
             except NextpickError:
                 refused += 1
         self._applied = rows[-1][0]
@@ -88,5 +91,5 @@ class FeedbackLog:
             )
 
     def _holds(self, user: str, item: str, rating: float) -> bool:
-        held = self._model.ratings(user).get(item)
+        held = self.model.ratings(user).get(item)
         return held is not None and abs(held - rating) < 1e-4

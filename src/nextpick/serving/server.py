@@ -9,23 +9,19 @@ import uvicorn
 
 from nextpick.core.errors import NextpickError
 from nextpick.serving.app import create_app
+from nextpick.serving.families import family_of
 from nextpick.serving.feedback import FeedbackLog
 from nextpick.serving.guard import is_loopback
 from nextpick.serving.loading import is_mlflow_address, load
-from nextpick.serving.warm_up import warm_up
 
 
 def serve(source: str, host: str, port: int, token: str | None, feedback_path: Path | None) -> None:
     if not (token or is_loopback(host)):
         raise NextpickError(f"Serving on {host!r} needs a token. Set NEXTPICK_TOKEN, or pass --token.")
     model, feedback = load(source), None
-    if model.kind == "piagnn":
-        import torch
-
-        # One session is too little work to share, and idle threads spin on the cores that clients need.
-        torch.set_num_threads(1)
-    warm_up(model)
-    if model.kind == "larc":
+    family = family_of(model)
+    family.prepare_for_single_requests()
+    if family.takes_ratings:
         feedback_path = feedback_path or _feedback_path(source)
         feedback = FeedbackLog(feedback_path, model)
         print(f"Feedback is kept in {feedback_path}", file=sys.stderr)

@@ -2,14 +2,16 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from nextpick.pipelines import stage
+from nextpick.pipelines import group
 from nextpick.pipelines.larc import nodes
+from nextpick.pipelines.releasing import gate_node
+from nextpick.ratings.evaluation.gate import judge
 
 _RECIPE = ["params:recipe", "params:larc"]
 
 
 def preparation() -> Pipeline:
-    return stage(
+    return group(
         "larc_preparation",
         Node(
             nodes.ingest,
@@ -30,7 +32,7 @@ def preparation() -> Pipeline:
 
 
 def create_pipeline() -> Pipeline:
-    fitting = stage(
+    fitting = group(
         "larc_fitting",
         Node(
             nodes.fit,
@@ -38,26 +40,26 @@ def create_pipeline() -> Pipeline:
             "evaluated_larc",
             name="fit_on_training",
         ),
-        Node(nodes.refit, ["clean_ratings", "evaluated_larc"], "larc_model", name="fit_on_all_ratings"),
+        Node(nodes.refit, ["clean_ratings", "evaluated_larc"], "larc_candidate", name="fit_on_all_ratings"),
     )
-    simulation = stage(
+    simulation = group(
         "larc_simulation",
         Node(nodes.simulate_users, "evaluated_larc", "interest_tracking", name="follow_shifting_interests"),
         Node(nodes.sweep, "evaluated_larc", "rate_sweep", name="sweep_learning_rates"),
     )
-    evaluation = stage(
+    evaluation = group(
         "larc_evaluation",
         Node(
             nodes.score,
             ["evaluated_larc", "test_ratings", "interest_tracking"],
-            ["larc_metrics", "list_curves"],
+            ["larc_scores", "list_curves"],
             name="score_held_out_ratings",
         ),
         Node(
             nodes.report,
             [
                 "evaluated_larc",
-                "larc_metrics",
+                "larc_scores",
                 "list_curves",
                 "rate_sweep",
                 "interest_tracking",
@@ -67,4 +69,7 @@ def create_pipeline() -> Pipeline:
             name="write_report",
         ),
     )
-    return preparation() + fitting + simulation + evaluation
+    release = group(
+        "larc_release", gate_node("larc", judge, ["evaluated_larc", "train_ratings", "test_ratings"])
+    )
+    return Pipeline([preparation(), fitting, simulation, evaluation, release], tags="larc")

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextpick.core.digest import run_key
 from nextpick.core.provenance import Provenance
 from nextpick.formats.options import Columns, Reading
-from nextpick.pipelines import checkpoint_folder
+from nextpick.pipelines import announce_epoch, checkpoint_folder
 from nextpick.sessions import workflow
 from nextpick.sessions.data.cleaning import require_pairs
 from nextpick.sessions.data.log import make_pairs
@@ -24,12 +25,13 @@ _EXAMPLES, _EXAMPLE_LENGTH = 6, 5
 
 
 def ingest(
-    clicks: Any, items: Any, columns: Columns, reading: Reading
+    clicks: Any, items: Any, columns: Columns, reading: Reading, rules: SessionRules, protocol: Protocol
 ) -> tuple[pd.DataFrame, pd.DataFrame, Provenance]:
     if clicks is None:
         logger.warning("No clicks=PATH was given, so PIA-GNN runs on a simulated shop and its items.")
         return workflow.simulate()
-    return workflow.read(clicks, items, workflow.InputOptions(columns=columns, reading=reading))
+    how = workflow.InputOptions(columns=columns, reading=reading, sessions=rules)
+    return workflow.read(clicks, items, how, protocol)
 
 
 def make_test_pairs(clicks: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
@@ -52,10 +54,10 @@ def train_network(
     out: str,
 ) -> tuple[PIAGNN, pd.DataFrame]:
     settings = piagnn_settings(recipe, overrides, model, epochs)
-    checkpoint = checkpoint_folder(out, "piagnn")
-    state, curves = workflow.train(
-        (clicks, pairs), (validation_clicks, validation_pairs), item_table, settings, int(seed), checkpoint
-    )
+    # A folder of its own, so that a trial on other data does not cost an unfinished run its checkpoint.
+    checkpoint = checkpoint_folder(out, "piagnn") / run_key(settings, seed, len(clicks), len(pairs))[:12]
+    periods = (clicks, pairs), (validation_clicks, validation_pairs)
+    state, curves = workflow.train(*periods, item_table, settings, int(seed), checkpoint, announce_epoch)
     return PIAGNN.of(state), curves
 
 

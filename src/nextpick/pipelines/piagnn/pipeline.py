@@ -1,10 +1,12 @@
-"""The stages of `--pipeline=piagnn`."""
+"""How the nodes of `--pipeline=piagnn` connect."""
 
 from kedro.pipeline import Node, Pipeline
 
-from nextpick.pipelines import stage
+from nextpick.pipelines import group
 from nextpick.pipelines.piagnn import nodes
+from nextpick.pipelines.releasing import gate_node
 from nextpick.reporting.piagnn import headline, write_report
+from nextpick.sessions.evaluation.gate import judge_retrained
 from nextpick.sessions.workflow import drop_rare_items, form_sessions, make_pairs, split_by_time
 
 READING = ["params:columns", "params:reading"]
@@ -25,16 +27,16 @@ def preparation() -> Pipeline:
     """From the input to each period's pairs."""
     return Pipeline(
         [
-            stage(
+            group(
                 "click_ingestion",
                 Node(
                     nodes.ingest,
-                    ["params:clicks", "params:items", *READING],
+                    ["params:clicks", "params:items", *READING, *_RULES],
                     ["raw_clicks", "click_items", "raw_clicks_provenance"],
                     name="read_clicks",
                 ),
             ),
-            stage(
+            group(
                 "click_cleaning",
                 Node(
                     form_sessions,
@@ -43,7 +45,7 @@ def preparation() -> Pipeline:
                     name="form_sessions",
                 ),
             ),
-            stage(
+            group(
                 "click_split",
                 Node(
                     split_by_time,
@@ -58,7 +60,7 @@ def preparation() -> Pipeline:
                     name="drop_rare_items",
                 ),
             ),
-            stage(
+            group(
                 "prefix_augmentation",
                 Node(make_pairs, "train_clicks", "train_pairs", name="make_training_pairs"),
                 Node(make_pairs, "validation_clicks", "validation_pairs", name="make_validation_pairs"),
@@ -77,7 +79,7 @@ def create_pipeline() -> Pipeline:
     return Pipeline(
         [
             preparation(),
-            stage(
+            group(
                 "piagnn_training",
                 Node(
                     nodes.train_network,
@@ -98,26 +100,27 @@ def create_pipeline() -> Pipeline:
                     name="learn_validation_period",
                 ),
             ),
-            stage(
+            group(
                 "piagnn_evaluation",
                 Node(
                     nodes.score_test_period,
                     ["evaluated_model", *_TEST, "train_pairs", "validation_pairs", "piagnn_curves"],
-                    ["test_ranks", "piagnn_metrics"],
+                    ["test_ranks", "piagnn_scores"],
                     name="score_test_period",
                 ),
                 Node(nodes.make_examples, ["evaluated_model", *_TEST], "example_lists", name="make_examples"),
             ),
-            stage(
+            group(
                 "piagnn_release",
                 Node(
                     nodes.bring_up_to_date,
                     ["evaluated_model", *_TEST, "piagnn_provenance", *_RULES],
-                    "piagnn_model",
+                    "piagnn_candidate",
                     name="bring_up_to_date",
                 ),
+                gate_node("piagnn", judge_retrained, ["evaluated_model", *_TEST]),
             ),
-            stage(
+            group(
                 "piagnn_reporting",
                 Node(
                     nodes.describe_split,
@@ -133,14 +136,15 @@ def create_pipeline() -> Pipeline:
                         "split_summary",
                         "piagnn_curves",
                         "second_stage_trial",
-                        "piagnn_metrics",
+                        "piagnn_scores",
                         "test_ranks",
                         "example_lists",
                     ],
                     "piagnn_report",
                     name="write_report",
                 ),
-                Node(headline, ["evaluated_model", "piagnn_metrics"], "piagnn_headline", name="summarise"),
+                Node(headline, ["evaluated_model", "piagnn_scores"], "piagnn_headline", name="summarise"),
             ),
-        ]
+        ],
+        tags="piagnn",
     )

@@ -1,0 +1,126 @@
+"""Whether a newly fitted model of ratings may replace the current one."""
+
+import numpy as np
+import pandas as pd
+
+from nextpick.core import gate
+from nextpick.core.gate import ENOUGH_UNITS, Leads, Scores, Sequences, Verdict
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.preparation import RatingData, sample_users
+from nextpick.ratings.model import LARC
+
+_LISTS, _RATINGS = "Precision@10", "explained variance of ratings"
+_RULES = {_LISTS: "the most rated items", _RATINGS: "the mean rating"}
+_TOLERANCE = 0.25  # wide, as the current model has learned all its ratings and the tested one only most
+_K, _TESTED_USERS, _COMPARED_USERS = 10, 1_000, 5_000
+
+
+def judge(
+    new: LARC, current: LARC | None, its_leads: Leads, evaluated: LARC, train: RatingData, test: RatingLog
+) -> Verdict:
+    """`evaluated` has the new model's settings, and has learned only `train`."""
+    held_out, split = _held_out(train, test), evaluated.settings.split
+    scores = _scores(evaluated, train, held_out)
+    # Leads under the two splits differ too much to compare.
+    leads = {f"{split}: {measure}": own.lead for measure, own in scores.items()}
+    if verdict := gate.verdict_by_origin(new.identity, current.identity if current else None, leads):
+        return verdict
+    assert current is not None
+    data, known, is_learned = _histories(new), _histories(current), _is_learned(current, held_out)
+    fresh = held_out[~is_learned & (current.items.encode(held_out["item"]) != UNKNOWN)]
+    objection = (
+        gate.lacks_the_current_items(data, known, "ratings")
+        or gate.is_too_small_to_judge(data, known, held_out["user"].nunique(), "ratings")
+        or (None if _holds_most_of(new, current) else gate.follows_other_patterns(data, known))
+        or _worse_on_fresh_ratings(evaluated, current, train, held_out[is_learned], fresh)
+    )
+    if objection or fresh["user"].nunique() >= ENOUGH_UNITS:
+        return Verdict(objection, leads)
+    if not any(name.startswith(split) for name in its_leads):
+        # With no record of the current model, its settings are tried on the same split.
+        twin = LARC(current.recipe, current.seed, **current.settings.model_dump()).fit_cleaned(train)
+        its_leads = {
+            f"{split}: {measure}": own.lead for measure, own in _scores(twin, train, held_out).items()
+        }
+    for measure, own in scores.items():
+        other = its_leads.get(f"{split}: {measure}")
+        if other and gate.lead_falls_short(own.lead, other, _TOLERANCE):
+            objection = (
+                f"its lead over {_RULES[measure]} is {100 * own.lead.mean:.1f} points of {measure}, "
+                f"and the current model's is {100 * other.mean:.1f}"
+            )
+            break
+    return Verdict(objection, leads)
+
+
+def _worse_on_fresh_ratings(
+    evaluated: LARC, current: LARC, train: RatingData, learned: pd.DataFrame, fresh: pd.DataFrame
+) -> str | None:
+    if fresh.empty:
+        return None
+    # The current model knows these users' earlier test ratings, so a copy of the new one gets them too.
+    informed = LARC.from_file(evaluated.to_file())
+    informed.replay(learned["user"], learned["item"], learned["rating"].clip(*informed.rating_scale))
+    theirs = _scores(current, train, fresh)
+    for measure, own in _scores(informed, train, fresh).items():
+        if measure in theirs and own.falls_short_of(theirs[measure], _TOLERANCE):
+            return (
+                f"its {measure} is {own.model.mean():.1%} against the current model's "
+                f"{theirs[measure].model.mean():.1%}, on {len(fresh):,} ratings that neither has learned"
+            )
+    return None
+
+
+def _held_out(train: RatingData, test: RatingLog) -> pd.DataFrame:
+    users = sample_users(test.counts > 0, _TESTED_USERS, seed=0)
+    log = test.only(users)
+    columns = {
+        "user": train.users.decode(np.repeat(users, log.counts)),
+        "item": train.catalogue.ids.decode(log.column(log.items)),
+        "rating": log.column(log.ratings),
+    }
+    return pd.DataFrame(columns)
+
+
+def _scores(model: LARC, train: RatingData, held_out: pd.DataFrame) -> dict[str, Scores]:
+    """A list's hit is any held-out item, so that models with other ideas of a liked one are scored alike."""
+    units, users = pd.factorize(held_out["user"])
+    counts = np.bincount(train.log.column(train.log.items))
+    popular = pd.Index(train.catalogue.ids.decode(np.argsort(-counts, kind="stable")))
+    lists = model.recommend(users, _K, exclude_seen=True).groupby("user")["item"].agg(set)
+    hits = []
+    for user, wanted in held_out.groupby("user", sort=False)["item"].agg(set).items():
+        seen = model.ratings(user)
+        by_rule = [item for item in popular[: _K + len(seen)].tolist() if item not in seen][:_K]
+        hits.append([len(wanted.intersection(listed)) / _K for listed in (lists.get(user, ()), by_rule)])
+    by_model, by_popularity = np.array(hits).T
+    scores = {_LISTS: Scores(by_model, by_popularity, np.arange(len(users)))}
+
+    actual = held_out["rating"].to_numpy(float)
+    if model.predicts_ratings and actual.var():
+        guesses = model.predict(held_out["user"], held_out["item"]), actual.mean()
+        explained = [1 - (guess - actual) ** 2 / actual.var() for guess in guesses]
+        scores[_RATINGS] = Scores(explained[0], explained[1], units)
+    return scores
+
+
+def _is_learned(model: LARC, ratings: pd.DataFrame) -> np.ndarray:
+    rated = {user: model.ratings(user) for user in ratings["user"].unique()}
+    return np.array(
+        [item in rated[user] for user, item in zip(ratings["user"], ratings["item"], strict=True)]
+    )
+
+
+def _holds_most_of(new: LARC, current: LARC) -> bool:
+    """Then the ids mean what they did, in whatever order the rows came."""
+    audience = current.fitted.audience
+    users = audience.users.decode(sample_users(audience.fitted.counts > 0, ENOUGH_UNITS, seed=0))
+    kept = [np.isin(list(current.ratings(user)), list(new.ratings(user))).mean() for user in users]
+    return bool(np.mean(kept) > 0.5)
+
+
+def _histories(model: LARC) -> Sequences:
+    log = model.fitted.audience.fitted
+    log = log.only(sample_users(log.counts > 0, _COMPARED_USERS, seed=0))
+    return Sequences(model.items, log.column(log.items), np.repeat(np.arange(log.n_users), log.counts))
