@@ -99,8 +99,8 @@ def test_frame_index_counts_as_a_column_and_the_frame_is_untouched():
 
 def test_order_number_of_purchases_is_not_taken_for_the_session():
     frame = pd.DataFrame({"user": 1, "item": [1, 2, 3], "order_id": [None, None, 77]})
-    with pytest.raises(NextpickError, match=r"columns\.session=none"):
-        read_clicks(frame)
+    assert read_clicks(frame)[0].shape == (3, 2)
+    assert len(read_clicks(frame, Columns(session="order_id"))[0]) == 1
     assert read_clicks(frame, Columns(session="none"))[0].shape == (3, 2)
 
 
@@ -159,7 +159,7 @@ def test_diginetica_has_a_date_and_an_order(write):
 )
 def test_public_logs_need_no_options(real_data, folder, rows, distinct):
     table, provenance = read_clicks(real_data / folder)
-    assert provenance.rows == rows == len(table) + provenance.removed.get("events of other types", 0)
+    assert provenance.rows == rows == len(table) + provenance.removed.get("copies of an earlier row", 0)
     assert {name: table[name].nunique() for name in distinct} == distinct
     assert table["time"].dt.year.between(2008, 2022).all()
 
@@ -170,4 +170,4 @@ def test_guests_are_nobody_and_numbered_names_are_recognised():
     )
     clicks, provenance = read_clicks(export)
     assert clicks["user"].isna().tolist() == [True, False, True]
-    assert "Took 'Guest' in 'Customer No' to mean no user." in provenance.notes
+    assert "Took 'ANONYMOUS' and 'Guest' in 'Customer No' to mean no user." in provenance.notes

@@ -79,12 +79,12 @@ def test_only_the_checked_member_is_kept(publish, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ({"checked": b"other"}, "has the checksum"),
-        ({"member": "u.data"}, "has the checksum"),
+        ({"checked": b"other"}, "does not have the checksum"),
+        ({"member": "u.data"}, "does not have the checksum"),
         ({"member": "gone.csv"}, "no longer holds gone.csv"),
         ({"member": "u.data", "body": b"<html>"}, "not a zip file"),
         ({"status": 404}, "Not Found"),
-        ({"withheld": 10}, "stopped after"),
+        ({"withheld": 10}, "IncompleteRead"),
     ],
 )
 def test_failed_download_saves_nothing(publish, tmp_path, fault, message):

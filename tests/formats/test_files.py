@@ -133,12 +133,24 @@ def test_json_keys_are_never_sql(write):
     assert read_clicks(path, Columns(item='c" d)'))[0]["item"].tolist() == ["x"]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_need_the_option(write, encoding):
-    path = write(CSV, encoding=encoding)
-    with pytest.raises(NextpickError, match=r"reading\.encoding"):
-        read_clicks(path)
-    assert rows_of(path, encoding=encoding) == ROWS
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-8-sig", "utf-32"])
+@pytest.mark.parametrize("given", [None, "cp1252", "utf-8", "utf-16"])
+def test_each_file_has_its_own_encoding_whatever_the_option_says(write, encoding, given):
+    assert rows_of(write(CSV, encoding=encoding), encoding=given) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_first_accent_far_down_the_file(write, encoding):
+    found = read_clicks(write("session,item\n" + "1,plain\n" * 40_000 + "1,Café €\n", encoding=encoding))[
+        1
+    ].found
+    assert (found["encoding"], found["decoded"]) == (encoding, "Café €")
+
+
+def test_other_alphabets_take_the_option_and_it_spares_unicode(write, tmp_path):
+    write("session,item\n1,Чайник\n", "a.csv", "cp1251")
+    write("session,item\n2,Чайник\n", "b.csv")
+    assert rows_of(tmp_path, encoding="cp1251") == [["1", "Чайник"], ["2", "Чайник"]]
 
 
 def test_unknown_encoding_is_refused_before_reading():
@@ -175,11 +187,12 @@ def test_cell_merged_down_its_rows(tmp_path):
     [
         ("a.csv", "", "no rows"),
         ("a.csv", HEADER, "no rows"),
-        ("a.csv", CSV + "3,Large, blue,2024-03-16\n", "Line: 5"),
-        ("a.csv", CSV + '3,"open,2024-03-16\n4,b,2024-03-16\n', "quote"),
-        ("a.jsonl", '{"session": 1, "item": 2}\n{"session": ', "Malformed JSON"),
-        ("a.jsonl", '{"session": 1, "item": [2, 3]}', "a row of its own"),
-        ("a.json", "[1, 2]", "Could not read"),
+        ("a.csv", CSV + "3,Large, blue,2024-03-16\n" * 3, "3 of 6 rows are broken. Line 5 has more"),
+        ("a.csv", "\0\1\2\3" * 50, "not text"),
+        ("a.db", "SQLite format 3\0", r"(?s)pandas\.SQLQueryDataset.*sqlite:///.*clicks=catalog:"),
+        ("a.jsonl", '{"session": 1, "item": 2}\n{"session": ', "Record 2 is not"),
+        ("a.jsonl", '{"session": 1, "item": [[2], [3]]}', "'item' holds lists"),
+        ("a.json", "[1, 2]", "no JSON records"),
         ("a.parquet", CSV, "Could not read"),
         ("a.xlsx", CSV, "not a spreadsheet"),
         ("a.zip", CSV, "Could not read"),
@@ -190,7 +203,7 @@ def test_bad_files_get_a_short_message(write, name, text, message):
     with pytest.raises(NextpickError, match=message) as caught:
         read_clicks(write(text, name))
     assert str(caught.value).startswith(f"{name}: ")
-    assert len(str(caught.value)) < 300
+    assert len(str(caught.value)) < (500 if name == "a.db" else 300)
 
 
 def test_sources_that_hold_nothing(tmp_path):

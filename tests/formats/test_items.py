@@ -99,3 +99,49 @@ def test_public_item_tables(real_data, folder, items, genres):
 )
 def test_users_from_a_list_or_a_table(write, text):
     assert read_users(write(text, "users.txt")) == ["007", "12", "ann"]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        """["Toys, Games", "Kids' Room"]""",
+        """['Toys, Games', "Kids' Room"]""",
+        """['Toys, Games' "Kids' Room"]""",
+        """'Toys, Games', "Kids' Room\"""",
+        """[['Toys, Games', "Kids' Room"], ['Toys, Games']]""",
+        """{"Toys, Games","Kids' Room"}""",
+        """[{'id': 1, 'name': 'Toys, Games'}, {'id': 2, 'name': "Kids' Room"}]""",
+        [{"id": 1, "name": "Toys, Games"}, {"id": 2, "name": "Kids' Room"}],
+        [["Toys, Games"], ["Kids' Room"]],
+    ],
+)
+def test_categories_however_a_list_is_written(cell):
+    table, _ = read_items(pd.DataFrame({"item": [1], "categories": [cell]}))
+    assert table["categories"].tolist() == [["Toys, Games", "Kids' Room"]]
+
+
+def test_attributes_keep_the_users_names_and_survive_a_second_reading():
+    shop = pd.DataFrame(
+        {
+            "SKU": ["a", "b", "a"],
+            "Category": ["Tea|Gifts", None, "Sale"],
+            "in_stock": [True, False, False],
+            "on sale": [0, 1, 1],
+            "Price": [None, 2.0, 19.5],
+            "sizes": [["S", "M"], [], None],
+        }
+    )
+    table, _ = read_items(shop)
+    assert table.iloc[:, 4:].to_dict("list") == {
+        "attribute:Category": [["Tea", "Gifts", "Sale"], []],
+        "attribute:in_stock": ["true", "false"],
+        "attribute:on sale": ["0", "1"],
+        "attribute:Price": ["19.5", "2"],
+        "attribute:sizes": [["S", "M"], []],
+    }
+    pd.testing.assert_frame_equal(read_items(table)[0], table)
+    flags, _ = read_items(shop[["SKU", "in_stock", "on sale", "Price"]][:2])
+    assert (flags["categories"].tolist(), flags["attribute:Price"].isna().tolist()) == (
+        [[], []],
+        [True, False],
+    )

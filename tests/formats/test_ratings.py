@@ -98,3 +98,39 @@ def test_simulated_files_are_read_like_the_real_ones(tmp_path):
     assert len(ratings.drop_duplicates(["user", "item"])) == 3000
     assert set(ratings["item"]) == set(items["item"])
     assert items["categories"].map(len).min() >= 1
+
+
+@pytest.mark.parametrize("code", [-1, 0, 99])
+def test_a_code_for_not_rated_is_no_rating(code):
+    stars = [1] * 5 + [2] * 10 + [3, 4, 5] * 30
+    assert ratings_of([code] * 60 + stars) == stars
+
+
+def test_zero_and_minus_one_may_be_real_ratings():
+    for values in ([0, 1, 2, 3, 4, 5] * 30, [0] * 90 + [1] * 10, [-1, 0, 1] * 30, [-2, -1, 0, 1, 2] * 9):
+        assert ratings_of(values) == values
+    frame = pd.DataFrame({"user": 1, "item": 1, "stars": [0] * 200 + [1, 2, 3, 4, 5] * 100})
+    with pytest.raises(NextpickError, match=r"larc\.rating_low=0 to keep.*larc\.rating_low=1 to leave"):
+        read_ratings(frame)
+    assert len(read_ratings(frame, rating_low=0)[0]) == 700
+
+
+def test_counts_are_called_counts():
+    frame = pd.DataFrame({"user": 1, "item": 1, "score": [round(500 / place) for place in range(1, 400)]})
+    with pytest.raises(NextpickError, match=r"'score' holds counts.*clicks=.*larc\.like_threshold"):
+        read_ratings(frame)
+    assert len(read_ratings(frame, like_threshold=3)[0]) == len(frame)
+    with pytest.raises(NextpickError, match=r"'play_count' may hold counts.*clicks="):
+        read_ratings(frame.rename(columns={"score": "play_count"}))
+    assert ratings_of(range(101)) == list(range(101))
+
+
+def test_the_users_own_rating_is_taken_over_the_items_average():
+    frame = pd.DataFrame(
+        {"user": range(20), "item": [1, 2] * 10, "score": [3.7, 4.1] * 10, "my_rating": range(20)}
+    )
+    assert read_ratings(frame)[1].found["columns"]["rating"] == "my_rating"
+
+
+def test_one_bad_rating_is_left_out():
+    assert ratings_of(["3", "4", "great", "5", "1"]) == [3, 4, 5, 1]

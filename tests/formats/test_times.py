@@ -15,7 +15,7 @@ MOMENTS = st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1))
 
 def times_of(values, **reading):
     table, _ = read_clicks(
-        pd.DataFrame({"session": 1, "item": 1, "time": values}), reading=Reading(**reading)
+        pd.DataFrame({"session": 1, "item": range(len(values)), "time": values}), reading=Reading(**reading)
     )
     assert table["time"].dtype == "datetime64[us]"
     return table["time"].tolist()
@@ -151,3 +151,15 @@ def test_small_numbers_take_the_given_unit():
 def test_time_in_several_columns(parts, named):
     table, _ = read_clicks(pd.DataFrame({"session": [1], "item": 1, **parts}), Columns(time=named))
     assert table["time"].tolist() == [MOMENT]
+
+
+def test_dots_mean_that_the_day_is_first():
+    assert times_of(["01.04.2014", "02.04.2014"]) == [datetime(2014, 4, 1), datetime(2014, 4, 2)]
+    assert times_of(["01.04.14 10:00"]) == [datetime(2014, 4, 1, 10)]
+    assert times_of(["04.13.2014", "04.01.2014"])[1] == datetime(2014, 4, 1)
+
+
+@pytest.mark.parametrize("bad", ["0001-01-01", "1970-01-01", "9999-12-31", "0000-00-00 00:00:00", "#VALUE!"])
+@pytest.mark.parametrize("good", ["2024-03-14 15:09:26", "14/03/2024 15:09:26", "1710428966"])
+def test_one_placeholder_among_real_times_is_left_out(good, bad):
+    assert times_of([bad] + [good] * 200) == [MOMENT] * 200

@@ -1,19 +1,15 @@
 """Downloading the public data sets whose terms allow it."""
 
-import hashlib
-import http.client
 import shutil
-import urllib.request
+import sys
 import zipfile
 import zlib
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryFile
-from typing import IO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nextpick.core.atomic import replacing
 from nextpick.core.errors import NextpickError
-from nextpick.core.progress import progress_bar
 
 _TIMEOUT_SECONDS = 60
 
@@ -95,60 +91,44 @@ def fetch(name: str, folder: str | Path) -> Path:
     data_set, target = DATA_SETS[name], Path(folder).expanduser() / name
     # Written last, so an interrupted fetch is never taken for a finished one.
     receipt = target / f".{data_set.sha256}"
+    if receipt.is_file() and all((target / file).is_file() for file in receipt.read_text().splitlines()):
+        return target
     try:
-        if receipt.is_file() and all((target / file).is_file() for file in receipt.read_text().splitlines()):
-            return target
-        with TemporaryFile() as download:
-            _download(data_set.url, download, name)
-            files = _unpack(download, data_set, target)
-    except (OSError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:
-        raise NextpickError(f"Could not fetch {data_set.url}: {getattr(error, 'reason', error)}") from error
-    with replacing(receipt) as scratch:
-        scratch.write_text("\n".join(files))
+        with TemporaryDirectory(prefix="nextpick-") as scratch:
+            files = _downloaded(data_set, scratch)
+            for file in files:
+                with replacing(target / file.name) as copy:
+                    shutil.copyfile(file, copy)
+    except (OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise NextpickError(f"Could not fetch {data_set.url}: {str(error)[:300]}") from error
+    with replacing(receipt) as copy:
+        copy.write_text("\n".join(file.name for file in files))
     return target
 
 
-def _download(url: str, target: IO[bytes], name: str) -> None:
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-        size = response.length
-        with progress_bar(f"Fetching {name}", size, "bytes") as bar:
-            while piece := response.read(1 << 18):
-                bar.update(target.write(piece))
-    if size is not None and target.tell() < size:
-        raise ConnectionError(f"the download stopped after {target.tell():,} of {size:,} bytes")
-    target.seek(0)
+def _downloaded(data_set: DataSet, folder: str) -> list[Path]:
+    """The set's files, checked and unpacked."""
+    import pooch
 
-
-def _verify(content: IO[bytes], data_set: DataSet) -> None:
-    digest = hashlib.sha256()
-    while piece := content.read(1 << 20):
-        digest.update(piece)
-    if digest.hexdigest() != data_set.sha256:
-        raise NextpickError(
-            f"{data_set.url} has the checksum {digest.hexdigest()}, not {data_set.sha256}, so nothing was "
-            "saved. The download was damaged, or the publisher has changed the file."
+    pooch.get_logger().setLevel("WARNING")
+    member = data_set.member
+    changed = NextpickError(
+        f"{data_set.url} does not have the checksum {data_set.sha256}, so nothing was saved. "
+        "The download was damaged, or the publisher has changed the file."
+    )
+    try:
+        unpacked = pooch.retrieve(
+            data_set.url,
+            known_hash=None if member else data_set.sha256,
+            path=folder,
+            processor=pooch.Unzip(),
+            downloader=pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_SECONDS),
         )
-
-
-def _unpack(download: IO[bytes], data_set: DataSet, target: Path) -> list[str]:
-    if data_set.member is None:
-        _verify(download, data_set)
-    with zipfile.ZipFile(download) as archive:
-        # Only the last part of a name is used, so no member can land outside the folder.
-        members = {
-            PurePosixPath(info.filename).name: info for info in archive.infolist() if not info.is_dir()
-        }
-        if data_set.member is not None:
-            if data_set.member not in members:
-                raise NextpickError(f"{data_set.url} no longer holds {data_set.member}.")
-            members = {data_set.member: members[data_set.member]}
-            with archive.open(members[data_set.member]) as content:
-                _verify(content, data_set)
-        for name, info in members.items():
-            with (
-                replacing(target / name) as scratch,
-                archive.open(info) as content,
-                scratch.open("wb") as copy,
-            ):
-                shutil.copyfileobj(content, copy)
-    return list(members)
+    except ValueError:
+        raise changed from None
+    files = [path for path in map(Path, unpacked) if member in (None, path.name)]
+    if not files:
+        raise NextpickError(f"{data_set.url} no longer holds {member}.")
+    if member and pooch.file_hash(str(files[0])) != data_set.sha256:
+        raise changed
+    return files

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nextpick.core.provenance import Provenance
 from nextpick.formats.clicks import read_clicks
+from nextpick.formats.item_key import Logged
 from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns, Reading
 from nextpick.formats.ordering import USUAL_GAP_MINUTES
@@ -35,9 +36,19 @@ def read_click_input(
 
 
 def read_rating_input(
-    ratings: Source, items: Source | None, columns: Columns, reading: Reading, *, announce: bool = True
+    ratings: Source,
+    items: Source | None,
+    columns: Columns,
+    reading: Reading,
+    *,
+    rating_low: float | None = None,
+    like_threshold: float | None = None,
+    announce: bool = True,
 ) -> Input:
-    log, provenance = read_ratings(ratings, columns, reading)
+    """The two settings of the scale, where the user gave them, say which numbers are ratings."""
+    log, provenance = read_ratings(
+        ratings, columns, reading, rating_low=rating_low, like_threshold=like_threshold
+    )
     return _completed(log, provenance, items, columns, reading, USUAL_GAP_MINUTES, announce)
 
 
@@ -52,7 +63,9 @@ def _completed(
 ) -> Input:
     table, provenance = None, provenance.model_copy(update={"found": summarize(log, provenance, gap_minutes)})
     if items is not None:
-        table, of_table = read_items(items, columns, reading, logged=log["item"])
+        table, of_table = read_items(
+            items, columns, reading, logged=Logged(log["item"], provenance.found["columns"].get("item", ""))
+        )
         provenance = _joined(provenance, of_table, table, log["item"].cat.categories)
     if announce:
         logger.info(short_form(provenance.found))
@@ -78,4 +91,9 @@ def _joined(of_log: Provenance, of_table: Provenance, table: pd.DataFrame, logge
         "notes": notes,
     }
     fingerprint = hashlib.sha256(f"{of_log.fingerprint} {of_table.fingerprint}".encode()).hexdigest()[:16]
-    return of_log.model_copy(update={"fingerprint": fingerprint, "notes": notes, "found": found})
+    reading = of_log.options["reading"]
+    first_log = reading["first_log"] | {"item_table": about["columns"]}
+    options = of_log.options | {"reading": reading | {"first_log": first_log}}
+    return of_log.model_copy(
+        update={"fingerprint": fingerprint, "notes": notes, "found": found, "options": options}
+    )

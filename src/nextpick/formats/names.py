@@ -1,15 +1,19 @@
-"""Recognising a header, and which of its columns plays which role."""
+"""The roles that a column's name proposes. Whether its values suit them is decided in `roles`."""
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from nextpick.core.errors import NextpickError
-from nextpick.formats.options import Columns, several
 
 HEADER_SEARCH_ROWS = 50
 NUMBER = re.compile(r"-?\d+([.,]\d+)*([eE]\+?\d+)?")
 
-# Best first. Each name also matches with "id" after it, and that form is preferred.
+# A name's rank for a role is below BY_WORD if the whole name is a usual one, and below BY_LABEL if its last
+# words are. Past that it is only a label, such as a product's name in place of its id. Lower is better.
+BY_WORD, BY_LABEL = 1000, 2000
+
+# Best first. For an id, each name also matches with "id" after it, and that form is preferred.
 _USUAL_NAMES = {
     "session": "session usersession sessionkey gasession visitid sid invoiceno invoice basketid "
     "cartid orderid orderno ordernumber",
@@ -19,25 +23,62 @@ _USUAL_NAMES = {
     "rating": "rating ratings stars score overall bookrating",
     "time": "timestamp datetime eventtime eventtimestamp ts time unixtime unixreviewtime clicktime clickedat "
     "viewedat ratedat occurredat createdat invoicedate eventdate orderdate ratingdate date",
-    "order": "clickorder timeframe order sequence seq step",
+    "order": "clickorder timeframe order sequence seq step addtocartorder hitnumber",
     "event": "eventtype event eventname actiontype action behaviortype interactiontype type",
-    "price": "price unitprice itemprice",
-    "quantity": "quantity qty",
+    "price": "price unitprice itemprice itemcost",
+    "quantity": "quantity qty units",
+    "status": "orderstatus status financialstatus state",
     "title": "title movietitle producttitle productname itemname name description",
     "categories": "genres genre categories category categoryname productcategory class tags "
     "page1maincategory",
     "year": "year releaseyear yearofrelease yearofpublication",
 }
-# These also match with an ending such as "no", as a last choice.
-_NUMBERED = {
-    "session": "session visit basket",
-    "item": "item product article",
-    "user": "user customer client member",
-}
 _ID_ROLES = ("session", "item", "user", "categories")
-_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_ID_ENDINGS = "id uuid guid key identifier hash token code ref reference no nr num number idx index"
+_ORDERS = "order invoice basket cart transaction receipt purchase checkout ticket bill txn sale"
+_PRODUCTS = "product sku item article movie book track song video film game recipe course listing variant"
+# Nouns that name an id when an id's ending follows them.
+_NUMBERED = {
+    "session": f"session visit {_ORDERS}",
+    "item": f"{_PRODUCTS} prod goods stock content news post story page document artist album business hotel",
+    "user": "user customer visitor client member reviewer cust shopper buyer person account profile reader "
+    "listener viewer player household pseudo distinct anonymous anon cookie browser device",
+}
+# Patterns for the last words of a name.
+_LAST_WORDS = {
+    "session": ["session", "visit", "invoice", "basket", "receipt", "transaction"],
+    "item": [
+        r"\w*sku",
+        "asin",
+        "isbn( 1[03])?",
+        "product",
+        "item",
+        "article",
+        "(ean|upc|gtin)( 13)?|barcode",
+    ],
+    "user": ["user", "customer", "visitor", "shopper|buyer", "user ?name", "cookie", "e ?mail( address)?"],
+    "rating": ["ratings?( value)?", "stars?", "score"],
+    "time": ["time ?stamp", "date ?time", "ts|tstamp|epoch", "time", "date|dat|dt", "at|on|when|day|created"],
+    "order": ["(sequence|seq)( no| num| number)?"],
+    "event": ["(event|action|behaviou?r|activity|interaction)( ?(type|name|kind|code))?", "type|kind|verb"],
+    "price": ["unit price", "price( usd| eur| gbp)?"],
+    "quantity": ["quantity|qty", "(quantity|qty) (ordered|sold|purchased)"],
+    "status": ["status", "cancell?ed( at| on)?|refunded( at| on)?|returned"],
+    "title": ["title", f"({_PRODUCTS.replace(' ', '|')}|display|prod|lineitem) name"],
+    "categories": ["(genres?|categor(y|ies))( (names?|path|code|list|ids?))?", "tags", "product type"],
+    "year": ["year"],
+}
+_LABELS = {"item": [f"({_PRODUCTS.replace(' ', '|')}|lineitem) (name|title|handle|slug|url)"]}
+# After one of these, the name is a count, a flag, or about something other than the row's own event.
+_NOT_ITS_OWN = {
+    *("is", "has", "new", "returning", "n", "nb", "num", "count", "total", "per", "of", "avg", "average"),
+    *("mean", "first", "last", "prev", "previous", "next", "related", "recommended", "referrer", "compare"),
+    *("utm", "seller", "vendor", "merchant", "predicted"),
+}
+_UNITS = r"( (utc|gmt|local|iso|unix|s|secs?|seconds|ms|millis|us|usec|micros|ns))*"
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A column name without its case, spacing, punctuation or RecBole type."""
     return re.sub(r":(token|float)(_seq)?$|[\W_]+", "", name.strip().casefold()) or name.strip()
@@ -45,99 +86,138 @@ def plain(name: str) -> str:
 
 def words(name: str) -> list[str]:
     """The lower-case words of a name, however they are joined."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    bare = re.sub(r":(token|float)(_seq)?$", "", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", bare)
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
+def has_word(name: str, pattern: str) -> bool:
+    return bool(re.search(rf"\b({pattern})\b", " ".join(words(name))))
+
+
+def leaf(name: str) -> str:
+    """`time` of `properties.time`."""
+    return name.rpartition(".")[2]
+
+
+@lru_cache
 def _usual_names(role: str) -> list[str]:
-    names, endings = _USUAL_NAMES[role].split(), ("id", "") if role in _ID_ROLES else ("",)
-    numbered = _NUMBERED.get(role, "").split()
-    return [name + ending for name in names for ending in endings] + [
-        name + ending for name in numbered for ending in ("no", "nr", "number", "code")
-    ]
+    endings = ("id", "") if role in _ID_ROLES else ("",)
+    return [name + ending for name in _USUAL_NAMES[role].split() for ending in endings]
+
+
+@lru_cache(maxsize=16384)
+def rank(name: str, role: str) -> float | None:
+    """How strongly the name proposes the role, if at all."""
+    usual = _usual_names(role)
+    if plain(name) in usual:
+        return usual.index(plain(name))
+    if len(name) > 100:
+        return None
+    parts = words(re.sub(r"(?<=\w)\s*[(\[].*[)\]]", "", name).replace("#", " no"))
+    if _NOT_ITS_OWN.intersection(parts[:-1]) and role != "status":
+        return None
+    if plain(leaf(name)) in usual and plain(leaf(name)) not in ("type", "order", "state"):
+        return usual.index(plain(leaf(name))) + min(name.count("."), 9) * 100
+    endings = _ID_ENDINGS.split()
+    for place, noun in enumerate(_NUMBERED.get(role, "").split()):
+        if ending := re.search(rf"{noun}s?({'|'.join(endings)})$", "".join(parts)):
+            return BY_WORD + place + endings.index(ending[1]) / 100
+    units = _UNITS if role == "time" else ""
+    for base, patterns in ((BY_WORD + 500, _LAST_WORDS[role]), (BY_LABEL, _LABELS.get(role, []))):
+        for place, pattern in enumerate(patterns):
+            if re.search(rf"\b({pattern}){units}$", " ".join(parts)):
+                return base + place
+    return None
+
+
+def proposed(names: Sequence[str], role: str, among: Iterable[int] | None = None) -> dict[int, float]:
+    """The positions whose names propose the role, best first, with their ranks."""
+    ranks = {at: rank(names[at], role) for at in (range(len(names)) if among is None else among)}
+    return dict(sorted(((at, r) for at, r in ranks.items() if r is not None), key=lambda pair: pair[1]))
+
+
+def names_an_id(name: str) -> bool:
+    return (words(name) or [""])[-1] in _ID_ENDINGS.split() or plain(name).endswith("id")
+
+
+def names_an_order(name: str) -> bool:
+    return not re.search("session|visit", plain(name)) and any(
+        noun in plain(name) for noun in _ORDERS.split()
+    )
+
+
+def names_items(name: str) -> bool:
+    """Whether a column of lists with this name would hold items."""
+    nouns = _PRODUCTS.replace(" ", "|")
+    return has_word(name, f"({nouns}|aid|asin|click|view)s?(ids?)?|sequence|seq|history|basket")
 
 
 def filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip('" \t\n')) for cell in row)
 
 
-def find_start(rows: Sequence[Sequence[str]], columns: Columns) -> tuple[int, bool]:
+def find_start(rows: Sequence[Sequence[str]], expected: Iterable[str]) -> tuple[int, bool]:
     """Where the table starts, below any title, and whether it starts with a header."""
-    given = [value for value in columns.model_dump().values() if value]
-    known = {plain(name) for value in given for name in [*several(value), str(value)] if not name.isdigit()}
-    known |= {"id", *(name for role in _USUAL_NAMES for name in _usual_names(role))}
+    known = {"id", *map(plain, expected), *(name for role in _USUAL_NAMES for name in _usual_names(role))}
+    rows = [[cell.strip('" \t\n')[:200] for cell in row[:500]] for row in rows]
 
     def evidence(row: Sequence[str]) -> tuple[int, int]:
         named = sum(plain(cell) in known for cell in row)
-        # A film called "Time" does not make its row a header.
-        is_data = named == 1 and any(NUMBER.fullmatch(cell.strip()) for cell in row)
-        return (0 if is_data else named, filled(row))
+        if any(_is_value(cell) for cell in row):
+            # A film called "Time" does not make its row a header.
+            return (named if named > 1 else 0, filled(row))
+        ids = sum(rank(cell, role) is not None for cell in row if names_an_id(cell) for role in _NUMBERED)
+        return (max(named, ids), filled(row))
 
-    best = max(range(len(rows)), key=lambda position: evidence(rows[position]), default=None)
+    # Words in a title or a later row of text may look like names, but a header is as wide as its table.
+    widths = sorted(filled(row) for row in rows if filled(row))
+    wide_enough = [
+        at for at, row in enumerate(rows) if filled(row) and filled(row) * 2 >= widths[len(widths) // 2]
+    ]
+    best = max(wide_enough, key=lambda position: evidence(rows[position]), default=None)
     if best is not None and evidence(rows[best])[0]:
         return best, True
     wide = [position for position, row in enumerate(rows) if filled(row) > 1]
-    return (wide[0] if wide and len(wide) > sum(filled(row) == 1 for row in rows[wide[0] :]) else 0), False
+    start = wide[0] if wide and len(wide) > sum(filled(row) == 1 for row in rows[wide[0] :]) else 0
+    return start, len(wide) > 1 and _heads_values(rows[start], [rows[at] for at in wide if at > start])
 
 
-def has_role(names: Iterable[str], role: str, columns: Columns) -> bool:
-    given = getattr(columns, role)
-    return not set(map(plain, names)).isdisjoint([plain(given)] if given else _usual_names(role))
+def _is_value(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell) or re.match(r"\d+[-/.:]\d+[-/.:]\d", cell))
 
 
-def match_roles(
-    names: list[str], first_row: list[str], roles: Iterable[str], columns: Columns
-) -> dict[str, list[int]]:
-    """The positions of each role's columns. Only time may have more than one."""
-    given = {role: getattr(columns, role, None) for role in roles}
-    found = {
-        role: _given_positions(role, value, names)
-        for role, value in given.items()
-        if value and str(value).lower() != "none"
-    }
-    for role in (role for role, value in given.items() if value is None):
-        taken = {position for positions in found.values() for position in positions}
-        free = {plain(name): at for at, name in reversed(list(enumerate(names))) if at not in taken}
-        usual = [free[name] for name in _usual_names(role) if name in free][:1]
-        if positions := _time_positions(usual, free, first_row) if role == "time" else usual:
-            found[role] = positions
-    return found
+def _heads_values(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row of unknown words stands above a column of numbers or dates."""
+    return not any(map(_is_value, first)) and any(
+        all(at < len(row) and _is_value(row[at]) for row in below) for at, name in enumerate(first) if name
+    )
 
 
-def _time_positions(usual: list[int], free: dict[str, int], first_row: list[str]) -> list[int]:
-    clocks = [
-        at for at in free.values() if re.fullmatch(r"\d\d?:\d\d[\d:.,]* ?([ap]m)?", first_row[at].lower())
-    ]
-    clock = [at for name, at in free.items() if at in clocks and (at in usual or name in ("time", "hour"))][
-        :1
-    ]
-    dates = [free[name] for name in _usual_names("time") if name in free and free[name] not in clocks]
-    if dates:
-        is_whole = ":" in first_row[dates[0]] and "00:00:00" not in first_row[dates[0]]
-        is_epoch = re.match(r"\d{9}", first_row[dates[0]])
-        return dates[:1] if is_whole or is_epoch else dates[:1] + clock
-    if all(part in free for part in _CALENDAR[:3]):
-        parts = [free[part] for part in _CALENDAR if part in free]
-        return parts[:3] + clock if clock else parts
-    return [free["day"], *clock] if clock and "day" in free else usual
-
-
-def _given_positions(role: str, value: str | list[str], names: list[str]) -> list[int]:
-    is_one_column = isinstance(value, str) and (role != "time" or value in names)
-    return [_position(role, name, names) for name in ([str(value)] if is_one_column else several(value))]
-
-
-def _position(role: str, wanted: str, names: list[str]) -> int:
-    plain_names = [plain(name) for name in names]
+def position_of(wanted: str, names: Sequence[str]) -> int | None:
+    """Where a column is, given by its name, the last part of a nested name, or its number."""
     if wanted in names:
         return names.index(wanted)
-    if plain(wanted) in plain_names:
-        return plain_names.index(plain(wanted))
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return int(wanted) - 1
-    raise NextpickError(f"columns.{role} names '{wanted}', which is not a column. {columns_found(names)}")
+    for spellings in ([plain(name) for name in names], [plain(leaf(name)) for name in names]):
+        if plain(wanted) in spellings:
+            return spellings.index(plain(wanted))
+    return int(wanted) - 1 if wanted.isdecimal() and 1 <= int(wanted) <= len(names) else None
 
 
-def columns_found(names: list[str]) -> str:
+def required_position(role: str, wanted: str, names: Sequence[str]) -> int:
+    position = position_of(wanted, names)
+    if position is None:
+        raise NextpickError(f"columns.{role} names '{wanted}', which is not a column. {columns_found(names)}")
+    return position
+
+
+def columns_found(names: Sequence[str]) -> str:
     shown = ", ".join(repr(name[:60]) for name in names[:30])
     return f"Columns found: {shown}{', ...' if len(names) > 30 else ''}."
+
+
+def two_readings(role: str, first: str, second: str, option: str | None = None) -> NextpickError:
+    option = f"columns.{option or role}"
+    return NextpickError(
+        f"Either '{first}' or '{second}' could be the {role}. Set {option}={first} or {option}={second}."
+    )

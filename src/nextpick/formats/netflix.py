@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from nextpick.formats.files import open_bytes
-from nextpick.formats.table import Table
+from nextpick.formats.files import LONGEST_LINE, line_too_long, open_bytes
+from nextpick.formats.table import Broken, Table
 
 MOVIE_LINE = re.compile(r"\d+:[,\s]*")
 TITLE_LINE = re.compile(r"(\d+),(\d{4}|NULL|),(.*)\n?")
@@ -18,7 +18,8 @@ _FIELDS = ["user", "rating", "date"]
 
 
 def read_netflix_ratings(files: list[Path]) -> Table:
-    return Table("Netflix Prize", ["movie", *_FIELDS], _rating_batches(files))
+    broken = Broken()
+    return Table("Netflix Prize", ["movie", *_FIELDS], _rating_batches(files, broken), broken=broken)
 
 
 def _blocks(files: list[Path]) -> Iterator[bytearray]:
@@ -28,6 +29,8 @@ def _blocks(files: list[Path]) -> Iterator[bytearray]:
         with open_bytes(file) as stream:
             while piece := stream.read(_BLOCK_BYTES):
                 block += piece.removeprefix(b"\xef\xbb\xbf")
+                if len(block) - block.rfind(b"\n") > LONGEST_LINE:
+                    raise line_too_long()
                 if len(block) >= _BLOCK_BYTES and (cut := block.rfind(b"\n") + 1):
                     yield block[:cut]
                     block = block[cut:]
@@ -35,12 +38,17 @@ def _blocks(files: list[Path]) -> Iterator[bytearray]:
     yield block
 
 
-def _rating_batches(files: list[Path]) -> Iterator[pa.RecordBatch]:
+def _rating_batches(files: list[Path], broken: Broken) -> Iterator[pa.RecordBatch]:
+    def skip(row: pyarrow.csv.InvalidRow) -> str:
+        broken.add(f"{row.text[:80]!r} is not a user, a rating and a date.")
+        return "skip"
+
     movie = None
     for block in (block for block in _blocks(files) if not block.isspace()):
         lines = pyarrow.csv.read_csv(
             pa.BufferReader(re.sub(rb":,*", b":,,", block)),
             pyarrow.csv.ReadOptions(column_names=_FIELDS),
+            pyarrow.csv.ParseOptions(invalid_row_handler=skip),
             convert_options=pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(_FIELDS, pa.string())),
         ).combine_chunks()
         names_movie = pc.ends_with(lines["user"], ":")

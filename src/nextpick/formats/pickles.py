@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from nextpick.core.errors import NextpickError
 from nextpick.formats.cells import Cells, encoded_text
-from nextpick.formats.files import inner_name, open_bytes
+from nextpick.formats.files import inner_name, open_bytes, uncompressed
 from nextpick.formats.rows import Rows
+from nextpick.formats.table import Workspace
 
 _TEST, _TRAIN_PAIRS, _TRAIN_SESSIONS = "test.txt", "train.txt", "all_train_seq.txt"
 _PICKLE_STARTS = (b"\x80", b"((l", b"(lp")
@@ -38,13 +39,13 @@ def pickles_among(files: list[Path]) -> dict[str, Path]:
     return found
 
 
-def read_pickles(files: dict[str, Path]) -> tuple[pd.DataFrame, Rows]:
+def read_pickles(files: dict[str, Path], workspace: Workspace) -> tuple[pd.DataFrame, Rows]:
     if _TEST not in files or len(files) < 2:
         raise NextpickError(
             f"SR-GNN's pickles are read as a folder with {_TEST}, and {_TRAIN_PAIRS} or {_TRAIN_SESSIONS}."
         )
     train_name = _TRAIN_PAIRS if _TRAIN_PAIRS in files else _TRAIN_SESSIONS
-    train, test = _sessions(files[train_name]), _sessions(files[_TEST])
+    train, test = (_sessions(uncompressed(files[name], workspace)) for name in (train_name, _TEST))
     sessions = train + test
     lengths = np.array([len(clicks) for clicks, _ in sessions])
     pairs = np.array([count for _, count in sessions])

@@ -6,50 +6,81 @@ import numpy as np
 import pandas as pd
 
 from nextpick.core.provenance import Provenance
+from nextpick.formats.doubles import DETAILS, DOUBLED, without_doubles
+from nextpick.formats.gathering import gather
 from nextpick.formats.names import NUMBER
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading
-from nextpick.formats.rows import Schema, gather
+from nextpick.formats.people import forget_placeholders, prefer_fuller_id
+from nextpick.formats.rating_values import refuse_counts, refuse_times, unrated_codes
+from nextpick.formats.rows import Rows
 from nextpick.formats.sources import Source, workspace_for
-from nextpick.formats.times import parse_times
+from nextpick.formats.tables import Schema
+from nextpick.formats.timing import take_times
 
-_ROLES = ("user", "item", "rating", "time")
+_MOVIELENS = ["user", "item", "rating", "time"]
 
 
 def _layout(first_row: list[str]) -> tuple[str, list[str]] | None:
     is_movielens = len(first_row) in (3, 4) and all(NUMBER.fullmatch(cell) for cell in first_row[:3])
-    return ("MovieLens", list(_ROLES[: len(first_row)])) if is_movielens else None
+    return ("MovieLens", _MOVIELENS[: len(first_row)]) if is_movielens else None
 
 
 _RATINGS = Schema(
-    roles=_ROLES,
+    roles=("user", "visitor", "item", "rating", "time"),
     required=(("user",), ("item",), ("rating",)),
-    published_names=(
-        r"u\.data",
-        r"ratings\.dat",
-        r"ratings?[\W\d_]*\.csv",
-        r"combined_data_\d+\.txt",
-        r"mv_\d+\.txt",
-        r".*\.inter",
-    ),
+    published_names=(r"u\.data", r"combined_data_\d+\.txt", r"mv_\d+\.txt", r".*\.inter"),
+    usual_name="ratings?",
     layout=_layout,
 )
 
 
 def read_ratings(
-    source: Source, columns: Columns = USUAL_COLUMNS, reading: Reading = USUAL_READING
+    source: Source,
+    columns: Columns = USUAL_COLUMNS,
+    reading: Reading = USUAL_READING,
+    *,
+    rating_low: float | None = None,
+    like_threshold: float | None = None,
 ) -> tuple[pd.DataFrame, Provenance]:
-    """The ratings in file order: `user`, `item`, `rating` on any scale, and `time` if the table has one."""
+    """The ratings in file order: `user`, `item`, `rating` on any scale, and `time` if the table has one.
+
+    With `rating_low`, no value is taken to mean "not rated". With `like_threshold`, counts are accepted.
+    """
     with workspace_for(source, columns, reading) as workspace:
         rows = gather(source, _RATINGS, workspace)
+        forget_placeholders(rows, reading.first_log)
         rows.remove_blanks("time")
-        rows.remove_lacking(*_ROLES)
+        prefer_fuller_id(rows)
+        rows.remove_lacking("user", "item", "rating")
+        _take_ratings(rows, reading, rating_low, like_threshold)
+        reading = take_times(rows, reading)
         parsed: dict[str, Any] = {role: rows.cells.pop(role).ids() for role in ("user", "item")}
-        rating = rows.cells.pop("rating")
-        numbers = rating.numbers(reading.decimal)
-        rating.refuse(np.abs(numbers) > np.finfo(np.float32).max, "which is too large for a rating.")
-        parsed["rating"] = numbers.astype(np.float32)[rating.codes]
-        if "time" in rows.cells:
-            parsed["time"], note = parse_times(rows.cells.pop("time"), reading)
-            rows.notes.append(note)
-    table = pd.DataFrame(parsed, copy=False)
-    return table, rows.provenance(source, table)
+    details = rows.arrays.pop(DETAILS)
+    whole = pd.DataFrame(parsed | rows.arrays, copy=False)
+    table = without_doubles(whole, details)
+    rows.removed += {DOUBLED: len(whole) - len(table)}
+    return table, rows.provenance(source, table, columns, reading)
+
+
+def _take_ratings(
+    rows: Rows, reading: Reading, rating_low: float | None, like_threshold: float | None
+) -> None:
+    cells = rows.cells["rating"]
+    refuse_times(cells)
+    numbers, bad = cells.numbers(reading.decimal)
+    bad = bad | (np.abs(numbers) > np.finfo(np.float32).max)
+    rows.arrays["rating"] = np.where(bad, 0, numbers).astype(np.float32)[cells.codes]
+    counts = pd.Series(cells.row_counts()[~bad]).groupby(numbers[~bad]).sum()
+    rows.remove_unreadable("rating", bad, "which is not a number that a rating could be.")
+    if reading.first_log:
+        codes = reading.first_log.unrated
+    else:
+        if like_threshold is None:
+            refuse_counts(cells.name, counts)
+        codes = unrated_codes(cells.name, counts) if rating_low is None else []
+    rows.learned["unrated"] = codes
+    for code in codes:
+        rows.notes.append(
+            f"Took {code:g} in '{cells.name}' to mean not rated. Setting larc.rating_low keeps it."
+        )
+        rows.remove(f"rows marked as not rated ({code:g})", rows.arrays["rating"] == code)

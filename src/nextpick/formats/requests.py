@@ -1,13 +1,15 @@
 """Files of users to recommend for."""
 
+from nextpick.formats.gathering import gather
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading
-from nextpick.formats.rows import Schema, gather
 from nextpick.formats.sources import Source, workspace_for
+from nextpick.formats.tables import Schema
 
 _USERS = Schema(
     roles=("user",),
     required=(("user",),),
     published_names=(),
+    usual_name="users",
     layout=lambda first_row: ("list", ["user"]) if len(first_row) == 1 else None,
     id_role="user",
 )

@@ -1,4 +1,4 @@
-"""From a path to tables: choosing each file's reader, and putting its failures in plain words."""
+"""From a source to its files: choosing each one's reader, and putting its failures in plain words."""
 
 import csv
 import lzma
@@ -6,12 +6,12 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import IO, TypeAlias
 
 import duckdb
 import pandas as pd
@@ -19,18 +19,24 @@ import pyarrow as pa
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.redaction import redacted
-from nextpick.formats import netflix, text, typed
-from nextpick.formats.files import JSON, PARQUET, SPREADSHEETS, inner_name, open_text, uncompressed
+from nextpick.formats import netflix, typed
+from nextpick.formats.delimited import read_delimited
+from nextpick.formats.files import (
+    JSON,
+    PARQUET,
+    SPREADSHEETS,
+    encoding_of,
+    files_at,
+    inner_name,
+    text_blocks,
+    uncompressed,
+)
+from nextpick.formats.json_records import read_json
 from nextpick.formats.options import Columns, Reading
-from nextpick.formats.table import Table, Workspace
+from nextpick.formats.remote import Remote, download
+from nextpick.formats.table import Table, Workspace, quiet
 
-
-@dataclass(frozen=True)
-class Remote:
-    """An fsspec URL, and the options that its file system needs, such as keys."""
-
-    url: str = field(repr=False)
-    storage_options: dict[str, Any] = field(default_factory=dict, repr=False)
+__all__ = ["NamedFrame", "Remote", "Source"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +49,62 @@ class NamedFrame:
 
 Source: TypeAlias = str | Path | pd.DataFrame | Remote | NamedFrame
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
+_URL = re.compile(r"[\w+.:-]{2,}://")
+_DATABASE_URL = re.compile(r"(postgres(ql)?|mysql|mariadb|mssql|oracle|sqlite|duckdb|snowflake)(\+\w+)?://")
+
+
+def _as_remote(source: Source) -> Source:
+    return Remote(source) if isinstance(source, str) and _URL.match(source) else source
 
 
 def source_name(source: Source) -> str:
-    if isinstance(source, NamedFrame):
-        return source.name
-    if isinstance(source, Remote):
-        return redacted(source.url)
-    return "DataFrame" if isinstance(source, pd.DataFrame) else Path(source).resolve().name
+    match _as_remote(source):
+        case NamedFrame(name):
+            return name
+        case Remote(url):
+            return redacted(url)
+        case str() | Path() as path:
+            return redacted(Path(path).resolve().name)
+    return "DataFrame"
+
+
+def frame_in(source: Source) -> pd.DataFrame | None:
+    frame = source.frame if isinstance(source, NamedFrame) else source
+    return frame if isinstance(frame, pd.DataFrame) else None
+
+
+def files_in(source: Source, workspace: Workspace) -> list[Path]:
+    """The source's files, on this machine. A DataFrame has none."""
+    match _as_remote(source):
+        case Remote(url) if _DATABASE_URL.match(url):
+            raise _database_refusal(redacted(url))
+        case Remote() as remote:
+            workspace.downloaded = workspace.downloaded or download(remote, workspace.new_folder())
+            return files_at(workspace.downloaded, workspace)
+        case str() as entry if entry.startswith("catalog:"):
+            raise NextpickError(
+                "Only a Kedro run can read a catalog entry. In Python, pass the DataFrame that "
+                f"catalog.load({entry.removeprefix('catalog:')!r}) gives."
+            )
+        case Path() as path if re.match(r"\w{2,}:/", str(path)) and not path.exists():
+            raise NextpickError("Give a URL as text. A Path loses one of its slashes.")
+        case str() | Path() as path:
+            return files_at(Path(path).expanduser(), workspace)
+    return []
+
+
+def _database_refusal(connection: str) -> NextpickError:
+    return NextpickError(
+        "It is a database. Describe the query in conf/base/catalog.yml:\n\n"
+        "  my_table:\n"
+        "    type: pandas.SQLQueryDataset\n"
+        "    sql: SELECT * FROM TABLE_NAME\n"
+        "    credentials: my_database\n\n"
+        "and the connection in conf/local/credentials.yml:\n\n"
+        "  my_database:\n"
+        f"    con: {connection}\n\n"
+        "Then give clicks=catalog:my_table, or the same for ratings or items."
+    )
 
 
 @contextmanager
@@ -62,13 +116,13 @@ def explaining(name: str) -> Iterator[None]:
         raise NextpickError(str(error) if name in str(error).split(": ")[0] else f"{name}: {error}") from None
     except UnicodeError as error:
         raise NextpickError(
-            f"{name}: It is not {getattr(error, 'encoding', 'plain')} text. Give its encoding, such as "
-            "reading.encoding=cp1252 or reading.encoding=utf-16, or save it as UTF-8."
+            f"{name}: It is not {getattr(error, 'encoding', 'plain')} text throughout. Save it as UTF-8."
         ) from error
     except duckdb.Error as error:
         # After the cause, DuckDB suggests options of its own, which users cannot set.
-        cause = re.split(r"Possible (?:fixes|Solution)|\n\s*\n|Try ", str(error))[0]
-        cause = re.sub(r'^[\w ]+ Error: | in file "[^"]*"', "", cause)
+        cause = re.split(r"Possible (?:fixes|Solution)|\n\s*\n|Try |Did you mean", str(error))[0]
+        cause = re.sub(r'^[\w ]+ Error: | (in|while reading) file "[^"]*"', "", cause)
+        cause = cause.replace('"maximum_object_size"', "The limit on a record")
         raise NextpickError(
             f"{name}: Could not read it. {'; '.join(cause.strip().splitlines())[:400]}"
         ) from error
@@ -79,45 +133,50 @@ def explaining(name: str) -> Iterator[None]:
 @contextmanager
 def workspace_for(source: Source, columns: Columns, reading: Reading) -> Iterator[Workspace]:
     if not isinstance(source, Source) or (isinstance(source, str) and not source.strip()):
-        raise NextpickError(f"Expected a path or a pandas DataFrame, got {repr(source)[:60]}.")
+        raise NextpickError(f"Expected a path or a pandas DataFrame, got {redacted(repr(source))[:60]}.")
     with (
         TemporaryDirectory(prefix="nextpick-") as scratch,
         duckdb.connect(config={"temp_directory": scratch, "autoinstall_known_extensions": False}) as database,
         explaining(source_name(source)),
     ):
-        # In a notebook without ipywidgets the bar is off, and DuckDB refuses to set it even to that.
-        if database.sql("SELECT current_setting('enable_progress_bar')").fetchall()[0][0]:
-            database.execute("SET enable_progress_bar = false")
-        yield Workspace(columns, reading, Path(scratch), database)
+        yield Workspace(columns, reading, Path(scratch), quiet(database))
 
 
-def local_path(source: str | Path | Remote, workspace: Workspace) -> Path:
-    if isinstance(source, Remote):
-        import fsspec
-
-        system, path = fsspec.url_to_fs(source.url, **source.storage_options)
-        copy = workspace.scratch / "remote" / Path(path).name
-        if not copy.exists():
-            copy.parent.mkdir()
-            system.get(path, str(copy), recursive=True)
-        return copy
-    return Path(source).expanduser()
-
-
-def open_table(file: Path, following: Iterator[Path], workspace: Workspace) -> Table:
+@contextmanager
+def open_table(file: Path, following: Iterator[Path], workspace: Workspace) -> Iterator[Table]:
     """The table in `file`. Netflix's ratings continue through the `following` files, which they use up."""
-    name = inner_name(file)
-    if name.endswith(PARQUET):
-        return typed.read_parquet(uncompressed(file, workspace))
-    if name.endswith(SPREADSHEETS):
-        return typed.read_spreadsheet(uncompressed(file, workspace), workspace)
-    with open_text(file, workspace.reading.encoding) as stream:
-        lines = text.first_lines(stream)
-        first = next((line for line in lines if line.strip()), "")
-        if first and (name.endswith(JSON) or first.startswith('{"')):
-            return text.read_json(lines, stream, workspace)
-        if netflix.MOVIE_LINE.fullmatch(first):
-            return netflix.read_netflix_ratings([file, *following])
-        if name.startswith("movie_titles") and netflix.TITLE_LINE.fullmatch(first):
-            return netflix.read_netflix_titles(chain(lines, stream))
-        return text.read_delimited(lines, stream, workspace)
+    name, path = inner_name(file), uncompressed(file, workspace)
+    with ExitStack() as cleanup:
+        if path != file:
+            cleanup.callback(path.unlink)
+        with path.open("rb") as content:
+            signature = content.read(16)
+        if signature.startswith(b"SQLite format 3") or signature[8:12] == b"DUCK":
+            engine = "sqlite" if signature.startswith(b"SQLite") else "duckdb"
+            raise _database_refusal(f"{engine}:///{file.name if workspace.downloaded else file.resolve()}")
+        if name.endswith(PARQUET) or signature.startswith(b"PAR1\x15"):
+            yield typed.read_parquet(path)
+        elif name.endswith(SPREADSHEETS):
+            yield typed.read_spreadsheet(path, workspace)
+        else:
+            encoding, decoded = encoding_of(path, workspace.reading.encoding)
+            stream = cleanup.enter_context(path.open(encoding=encoding, errors="surrogateescape"))
+            table = _text_table(file, stream, following, workspace)
+            table.encoding, table.decoded = encoding, decoded
+            yield table
+
+
+def _text_table(file: Path, stream: IO[str], following: Iterator[Path], workspace: Workspace) -> Table:
+    name, opening = inner_name(file), stream.read(10_000)
+    stream.seek(0)
+    stream.read(opening.startswith("\ufeff"))
+    first = opening.lstrip("\ufeff \t\n").partition("\n")[0]
+    if first and (name.endswith(JSON) or re.match(r'\[?\s*\{\s*"|[\[{]$', first)):
+        return read_json(stream, workspace)
+    if netflix.MOVIE_LINE.fullmatch(first):
+        return netflix.read_netflix_ratings([file, *following])
+    if name.startswith("movie_titles") and netflix.TITLE_LINE.fullmatch(first):
+        return netflix.read_netflix_titles(
+            chain.from_iterable(text.split("\n") for text in text_blocks(stream))
+        )
+    return read_delimited(text_blocks(stream), workspace)

@@ -8,6 +8,7 @@ import pandas as pd
 from nextpick.core.provenance import Provenance
 from nextpick.formats.events import IGNORED
 from nextpick.formats.ordering import ordered_sessions
+from nextpick.formats.times import EARLIEST
 
 Found = dict[str, Any]
 
@@ -23,14 +24,15 @@ def summarize(log: pd.DataFrame, provenance: Provenance, gap_minutes: float) -> 
         kinds = log["event"].cat
         events = dict(zip(kinds.categories, np.bincount(kinds.codes).tolist(), strict=False))
     events[IGNORED] = provenance.found.get("events", {}).get(IGNORED, 0)
+    is_dated = "time" in log and log["time"].max() >= pd.Timestamp(EARLIEST, unit="us")
     return _about(provenance) | {
         "rows": len(log),
         "sessions": distinct.get("session"),
         "users": distinct.get("user", 0),
         "items": distinct["item"],
         "events": {kind: count for kind, count in events.items() if count},
-        "first": log["time"].min().isoformat() if "time" in log else None,
-        "last": log["time"].max().isoformat() if "time" in log else None,
+        "first": log["time"].min().isoformat() if is_dated else None,
+        "last": log["time"].max().isoformat() if is_dated else None,
     }
 
 
@@ -77,6 +79,14 @@ def short_form(found: Found) -> str:
         _line("Period", found["first"] and f"{found['first'][:19]} to {found['last'][:19]} UTC"),
         _line("Left out", _counted(found["removed"]) or "nothing"),
     ]
+    for read in filter(None, (found, found["item_table"])):
+        if read["decoded"] and not read["encoding"].startswith("utf"):
+            advice = "If that is garbled, set reading.encoding."
+            lines.append(
+                _line(
+                    "Encoding", f"{read['encoding']} gives {read['decoded']!r} in {read['source']}. {advice}"
+                )
+            )
     if table := found["item_table"]:
         lines.append(
             _line(
@@ -98,8 +108,12 @@ def describe(found: Found) -> str:
         categories = ", ".join(map(repr, first["categories"])) or "no category"
         lines.append(_line("First item", f"{first['item']!r}, titled {first['title']!r}, in {categories}"))
         lines.append(_line("With a title", f"{found['titled_items']:,} of {found['items']:,} items"))
-    lines += [f"  - {note}" for note in found["notes"]]
+    lines += [f"  - {note}" for note in found["notes"] if not _repeats_columns(note)]
     return "\n".join(lines)
+
+
+def _repeats_columns(note: str) -> bool:
+    return note.startswith("Took '") and "' as the " in note
 
 
 def _format(found: Found) -> str:

@@ -1,5 +1,7 @@
 """Sources whose values carry types: Parquet, spreadsheets and DataFrames."""
 
+import json
+import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +14,7 @@ import pyarrow as pa
 from nextpick.core.errors import NextpickError
 from nextpick.core.vocabulary import as_id
 from nextpick.formats.cells import LARGEST_EXACT_FLOAT
+from nextpick.formats.files import check_zip
 from nextpick.formats.names import HEADER_SEARCH_ROWS, filled, find_start
 from nextpick.formats.table import BATCH_ROWS, Table, Workspace, skipped_above_table
 
@@ -48,7 +51,7 @@ def _texts(values: Iterable[Any]) -> pa.Array:
 
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple | set | np.ndarray):
-        return "|".join(map(as_id, value))
+        return json.dumps([as_id(element) for element in value], ensure_ascii=False)
     if isinstance(value, float) and abs(value) >= LARGEST_EXACT_FLOAT:
         return f"{value:.16e}"  # in this form it is refused as an id, having lost digits
     return as_id(value)
@@ -69,10 +72,13 @@ def read_spreadsheet(path: Path, workspace: Workspace) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     wanted = workspace.reading.sheet
+    if zipfile.is_zipfile(path):
+        check_zip(path, workspace)
     try:
         with CalamineWorkbook.from_path(path) as book:
             titles = book.sheet_names
             chosen = [title for title in titles if wanted is None or title.casefold() == wanted.casefold()]
+            chosen = chosen or (titles if workspace.reading.first_log else [])
             has_merges = path.suffix.lower() != ".ods"
             sheets = {
                 title: _unmerged(book.get_sheet_by_name(title, load_merged_cells=has_merges), has_merges)
@@ -89,7 +95,7 @@ def read_spreadsheet(path: Path, workspace: Workspace) -> Table:
     }
     if not heads:
         return Table("spreadsheet", [], [])
-    starts = {title: find_start(head, workspace.columns) for title, head in heads.items()}
+    starts = {title: find_start(head, workspace.expected_names) for title, head in heads.items()}
     title, *others = [title for title, (_, has_header) in starts.items() if has_header] or list(starts)
     if others:
         listed = ", ".join([title, *others])

@@ -56,7 +56,7 @@ class LARC(Recommender):
         # Imported here because a process that only recommends starts sooner without the readers.
         from nextpick.ratings import workflow
 
-        frame, table, provenance = workflow.read(ratings, items, columns, reading)
+        frame, table, provenance = workflow.read(ratings, items, columns, reading, self.settings)
         return self.fit_cleaned(workflow.clean_ratings(frame, table, self.settings, provenance)[0])
 
     def fit_cleaned(self, data: RatingData) -> Self:

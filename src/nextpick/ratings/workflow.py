@@ -38,10 +38,13 @@ def read(
     items: Source | None,
     columns: Mapping[str, Any] | None,
     reading: Mapping[str, Any] | None,
+    settings: LARCSettings,
 ) -> Input:
     """With no `items`, the item table is empty."""
     options = Columns.parse(columns or {}, "columns"), Reading.parse(reading or {}, "reading")
-    frame, table, provenance = read_rating_input(ratings, items, *options)
+    frame, table, provenance = read_rating_input(
+        ratings, items, *options, rating_low=settings.rating_low, like_threshold=settings.like_threshold
+    )
     given = {
         name: group.model_dump(exclude_none=True)
         for name, group in zip(("columns", "reading"), options, strict=True)

@@ -21,7 +21,13 @@ logger = logging.getLogger(__name__)
 
 
 def ingest(
-    ratings: str | None, items: str | None, columns: dict[str, Any], reading: dict[str, Any], seed: int
+    ratings: str | None,
+    items: str | None,
+    columns: dict[str, Any],
+    reading: dict[str, Any],
+    seed: int,
+    recipe: str,
+    overrides: dict[str, Any],
 ) -> tuple[pd.DataFrame, pd.DataFrame, Provenance]:
     """The ratings, and the item table, which is empty if none was given."""
     if ratings is None:
@@ -29,7 +35,7 @@ def ingest(
         return workflow.simulate(seed)
     if items is None:
         logger.warning("No items=PATH was given, so LARC has no genres to learn and no titles to show.")
-    return workflow.read(ratings, items, columns, reading)
+    return workflow.read(ratings, items, columns, reading, larc_settings(recipe, overrides))
 
 
 def clean(

@@ -15,7 +15,7 @@ def preparation() -> Pipeline:
         "larc_preparation",
         Node(
             nodes.ingest,
-            ["params:ratings", "params:items", "params:columns", "params:reading", "params:seed"],
+            ["params:ratings", "params:items", "params:columns", "params:reading", "params:seed", *_RECIPE],
             ["raw_ratings", "rated_items", "raw_ratings_provenance"],
             name="read_ratings",
         ),
