@@ -107,7 +107,13 @@ def test_a_code_for_not_rated_is_no_rating(code):
 
 
 def test_zero_and_minus_one_may_be_real_ratings():
-    for values in ([0, 1, 2, 3, 4, 5] * 30, [0] * 90 + [1] * 10, [-1, 0, 1] * 30, [-2, -1, 0, 1, 2] * 9):
+    for values in (
+        [0, 25, 50, 75, 100] * 30,
+        [0, 1, 2, 3, 4, 5] * 30,
+        [0] * 90 + [1] * 10,
+        [-1, 0, 1] * 30,
+        [-2, -1, 0, 1, 2] * 9,
+    ):
         assert ratings_of(values) == values
     frame = pd.DataFrame({"user": 1, "item": 1, "stars": [0] * 200 + [1, 2, 3, 4, 5] * 100})
     with pytest.raises(NextpickError, match=r"larc\.rating_low=0 to keep.*larc\.rating_low=1 to leave"):

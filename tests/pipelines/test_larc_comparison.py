@@ -19,7 +19,15 @@ def prepared(tmp_path):
         table.to_csv(tmp_path / name, index=False)
 
     def prepare(items=True, **overrides):
-        read = nodes.ingest(tmp_path / "ratings.csv", tmp_path / "items.csv" if items else None, {}, {}, 0)
+        read = nodes.ingest(
+            tmp_path / "ratings.csv",
+            tmp_path / "items.csv" if items else None,
+            {},
+            {},
+            0,
+            "default",
+            overrides,
+        )
         data, provenance = nodes.clean(*read, "default", overrides)
         return *nodes.split(data, "default", overrides), provenance
 

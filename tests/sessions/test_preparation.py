@@ -77,6 +77,7 @@ def test_sessions_that_span_the_whole_log_leak_nothing_into_training():
 
 def test_test_clicks_do_not_count_towards_the_five(shop):
     times = [shop[0]["time"].min()] * 4 + [shop[0]["time"].max()] * 30
+    times = pd.Series(times) + pd.to_timedelta(range(34), unit="ms")
     extra = pd.DataFrame({"session": ["early"] * 4 + ["late"] * 30, "item": "rare", "time": times})
     (train, _), (validation, _), (test, _), _ = periods_of(pd.concat([shop[0], extra]))
     assert "rare" not in {*train["item"], *validation["item"]}

@@ -97,8 +97,9 @@ def refuse_poor_match(ids: pd.Series, key: str, logged: Logged, is_update: bool)
     if share >= LEAST_MATCH or (is_update and ids.isin(known).mean() >= 0.5):
         return
     strangers = known[~known.isin(ids)]
+    held = f"only {len(known) - len(strangers):,}" if len(strangers) < len(known) else "none"
     raise NextpickError(
-        f"The item table holds only {len(known) - len(strangers):,} of the log's {len(known):,} items. "
+        f"The item table holds {held} of the log's {len(known):,} items. "
         f"The log has ids such as {strangers[0]!r}, "
         f"and the table's '{key}' has ids such as {ids.iloc[0]!r}. "
         "Give the table that belongs to this log, or name its column of ids with columns.item_key=NAME."

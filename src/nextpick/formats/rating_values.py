@@ -59,7 +59,8 @@ def unrated_codes(name: str, counts: pd.Series) -> list[float]:
         codes, counts = [*codes, float(lowest)], counts.iloc[1:]
     if len(counts) > 3 and counts.index[0] == 0 and counts.index[-1] >= 4 and not _are_counts(name, counts):
         zeros, rest = counts.iloc[0], counts.iloc[1:]
-        low_end = rest[rest.index <= max(counts.index[-1] / 5, 1)].sum()
+        is_next_step = rest.index[0] < 2.5 * np.median(np.diff(rest.index))
+        low_end = rest[rest.index <= max(rest.index[-1] / 5, rest.index[0] if is_next_step else 0)].sum()
         # Chance alone can put a few more zeros than ones in a small table.
         excess = zeros - 3 * np.sqrt(zeros + low_end)
         if excess > 3 * low_end:
