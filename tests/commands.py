@@ -48,11 +48,15 @@ def wait_until(condition, process, seconds=180):
         time.sleep(0.02)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
 @contextmanager
 def server(*words, cwd, probe="/health", **variables):
     """A server on a free loopback port. Yields its address and its process."""
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     address, process = f"http://127.0.0.1:{port}", start(*words, "--port", port, cwd=cwd, **variables)
 
     def answers():

@@ -99,6 +99,12 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+def holds(folder, secret):
+    """The files that hold the text."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [path for path in files if secret.encode() in path.read_bytes()]
+
+
 def client(folder):
     return Store(folder).client
 

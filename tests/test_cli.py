@@ -114,3 +114,33 @@ def test_mistakes_get_a_short_message(words, message):
     assert result.exit_code != 0
     assert message in result.stderr
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize("source", ["logs/in.csv", "logs", "./logs/../logs/in.csv", "link.csv"])
+def test_lists_never_replace_their_input(piagnn_folder, tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+    log = tmp_path / "logs/in.csv"
+    log.parent.mkdir()
+    log.write_text("session,item\n1,P0003\n")
+    (tmp_path / "link.csv").symlink_to(log)
+    result = invoke("recommend", piagnn_folder, "-i", source, "-o", log)
+    assert (result.exit_code, log.read_text()) == (1, "session,item\n1,P0003\n")
+    assert "is the input" in result.stderr
+
+
+def test_an_output_address_makes_no_local_folder(piagnn_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = invoke("recommend", piagnn_folder, "P0003", "-o", "s3://shop/lists.csv")
+    assert ("Cannot write to a s3:// address" in result.stderr, list(tmp_path.iterdir())) == (True, [])
+
+
+def test_inspect_shows_the_columns_and_imports_nothing_slow(tmp_path):
+    (tmp_path / "export #2.csv").write_text("session,thing\n1,a\n1,b\n2,a\n")
+    words = "inspect", "--params", "clicks=export #2.csv,columns.item=thing"
+    done = command(sys.executable, "-X", "importtime", "-m", "nextpick", *words, cwd=tmp_path)
+    assert ("export #2.csv" in done.stdout, "item = 'thing'" in done.stdout) == (True, True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert not {"torch", "numba", "kedro", "mlflow"} & imported
+    found = nextpick.inspect(tmp_path / "export #2.csv", columns={"item": "thing"})
+    assert (found["rows"], found["sessions"], found["items"]) == (3, 2, 2)
+    assert [path.name for path in tmp_path.iterdir()] == ["export #2.csv"]
