@@ -145,7 +145,7 @@ def test_the_node_that_makes_the_entry_runs_first(project, clicks, own_pipeline,
     own_pipeline("""
         def create_pipeline():
             fetch = Node(lambda: pd.read_csv("clicks.csv"), None, "fetched", name="z_fetch")
-            return Pipeline([fetch, Node(lambda table: table.head(900), "fetched", "export", name="z_export")])
+            return Pipeline([fetch, Node(lambda table: table.head(900), "fetched", "export", name="z_save")])
     """)
     clicks.head(100).to_csv(project / "export.csv", index=False)  # yesterday's
     configure(

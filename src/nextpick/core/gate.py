@@ -107,7 +107,7 @@ def lacks_the_current_items(new: Sequences, current: Sequences, events: str) -> 
     share = (current.coded_as(new)[-_latest(current) :] != UNKNOWN).mean() if len(current.items) else 1
     if share >= _LITTLE:
         return None
-    return _little_in_common(f"it knows the items of only {share:.0%} of that model's latest {events}")
+    return little_in_common(f"it knows the items of only {share:.0%} of that model's latest {events}")
 
 
 def is_too_small_to_judge(new: Sequences, current: Sequences, tested_units: int, events: str) -> str | None:
@@ -124,7 +124,7 @@ def is_on_unknown_items(new: Sequences, current: Sequences, events: str) -> str 
     unknown = Estimate.of((new.coded_as(current) == UNKNOWN) - 0.95, new.units)
     if not unknown.is_clearly_above(0):
         return None
-    return _little_in_common(f"{unknown.mean + 0.95:.0%} of its {events} are on items that are new")
+    return little_in_common(f"{unknown.mean + 0.95:.0%} of its {events} are on items that are new")
 
 
 def follows_other_patterns(new: Sequences, current: Sequences) -> str | None:
@@ -135,13 +135,13 @@ def follows_other_patterns(new: Sequences, current: Sequences) -> str | None:
     found = _foreseen(_steps(current.items, current.units), _steps(new.coded_as(current), new.units))
     if not (usual.is_clearly_above(0) and usual.less(found).is_clearly_above(0.85 * usual.mean)):
         return None
-    return _little_in_common(
+    return little_in_common(
         f"an item's usual followers come next {max(found.mean, 0):.1%} of the time beyond chance, "
         f"against {usual.mean:.1%} before, as if the ids had changed their meaning"
     )
 
 
-def _little_in_common(evidence: str) -> str:
+def little_in_common(evidence: str) -> str:
     return f"its data has little in common with the current model's: {evidence}"
 
 

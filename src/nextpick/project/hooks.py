@@ -152,7 +152,8 @@ class RunHooks:
     @hook_impl(specname="after_pipeline_run", trylast=True)
     def after_all_hooks(self) -> None:
         if self._finished:
-            self._statistics.merge(is_published=not any(run.is_apart for run in self._finished))
+            apart = {name for run in self._finished if run.is_apart for name in run.whole.all_outputs()}
+            self._statistics.merge((self._saved | self._pipeline.inputs()) - apart)
         if any(run.is_held_back and run.name.endswith("_update") for run in self._finished):
             raise HeldBackError("The update was held back, so the current model is unchanged.")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nextpick.core import gate
-from nextpick.core.gate import ENOUGH_UNITS, Leads, Scores, Sequences, Verdict
+from nextpick.core.gate import ENOUGH_UNITS, Estimate, Leads, Scores, Sequences, Verdict
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData, sample_users
@@ -32,7 +32,7 @@ def judge(
     objection = (
         gate.lacks_the_current_items(data, known, "ratings")
         or gate.is_too_small_to_judge(data, known, held_out["user"].nunique(), "ratings")
-        or (None if _holds_most_of(new, current) else gate.follows_other_patterns(data, known))
+        or _has_other_favourites(data, known)
         or _worse_on_fresh_ratings(evaluated, current, train, held_out[is_learned], fresh)
     )
     if objection or fresh["user"].nunique() >= ENOUGH_UNITS:
@@ -112,12 +112,20 @@ def _is_learned(model: LARC, ratings: pd.DataFrame) -> np.ndarray:
     )
 
 
-def _holds_most_of(new: LARC, current: LARC) -> bool:
-    """Then the ids mean what they did, in whatever order the rows came."""
-    audience = current.fitted.audience
-    users = audience.users.decode(sample_users(audience.fitted.counts > 0, ENOUGH_UNITS, seed=0))
-    kept = [np.isin(list(current.ratings(user)), list(new.ratings(user))).mean() for user in users]
-    return bool(np.mean(kept) > 0.5)
+def _has_other_favourites(new: Sequences, current: Sequences) -> str | None:
+    """Scrambled ids are all known, but the much rated items are no longer much rated."""
+    is_even = current.units % 2 == 0
+    counts = pd.Series(np.bincount(current.items[is_even], minlength=len(current.ids)))
+    standing = counts[np.unique(current.items)].rank(pct=True)  # from 0 to 1, by half of the users
+    standing -= standing.mean()
+    known = new.coded_as(current)
+    usual, found = (
+        Estimate.of(standing.loc[items].to_numpy(), items)
+        for items in (current.items[~is_even], known[known != UNKNOWN])
+    )
+    if not (usual.is_clearly_above(0) and usual.less(found).is_clearly_above(0.6 * usual.mean)):
+        return None
+    return gate.little_in_common("other items are the most rated, as if the ids had changed their meaning")
 
 
 def _histories(model: LARC) -> Sequences:
