@@ -23,6 +23,7 @@ from nextpick.core.dotlist import SOURCES
 from nextpick.core.errors import NextpickError
 from nextpick.core.interruption import stop_signal, uninterrupted
 from nextpick.core.processes import process_rank
+from nextpick.core.provenance import Provenance
 from nextpick.pipelines import epoch_listeners
 from nextpick.pipelines.releasing import Current, family_of
 from nextpick.project.drafts import Drafts
@@ -114,10 +115,13 @@ class RunHooks:
         self._node = node
 
     @hook_impl
-    def after_dataset_loaded(self, dataset_name: str, data: Any) -> None:
+    def after_dataset_loaded(self, data: Any, node: Node) -> None:
+        self._describe_runs(data, node)
+
+    def _describe_runs(self, data: Any, node: Node) -> None:
         for run in self._open:
-            if dataset_name == f"{run.name}_provenance":
-                run.record(dataset_name, data)
+            if isinstance(data, Provenance) and run.name in node.tags:
+                run.describe(data)
 
     @hook_impl
     def before_node_run(self, node: Node) -> None:
@@ -133,6 +137,7 @@ class RunHooks:
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any, node: Node) -> None:
         self._saved.add(dataset_name)
+        self._describe_runs(data, node)
         for run in self._open:
             run.drafts.after_saving(dataset_name, node)
             run.record(dataset_name, data)

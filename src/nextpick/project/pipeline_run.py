@@ -10,6 +10,7 @@ from kedro.pipeline import Pipeline
 
 from nextpick.core.environment import shown
 from nextpick.core.interruption import uninterrupted
+from nextpick.core.provenance import Provenance
 from nextpick.core.redaction import redacted
 from nextpick.datasets import ModelDataset
 from nextpick.pipelines import checkpoint_folder
@@ -68,13 +69,15 @@ class PipelineRun:
             self._copies = [dataset for dataset in finals if not _is_plain_folder(dataset)]
             catalog[f"{name}_model"] = _Deferred(catalog[f"{name}_model"])
 
+    def describe(self, provenance: Provenance) -> None:
+        self._title = f"{self.name}, on simulated data" if provenance.simulated else self.name
+        self.tracked.describe(provenance)
+
     def record(self, dataset: str, data: Any) -> None:
         name, _, role = dataset.rpartition("_")
         if name != self.name:
             return
         self._saved[role] = data if role in ("decision", "headline") else None
-        if role == "provenance" and data.simulated:
-            self._title = f"{self.name}, on simulated data"
         self.tracked.record(role, data)
 
     def finish(self, out: Path, is_whole: bool) -> str:
@@ -100,7 +103,7 @@ class PipelineRun:
         """Where the model is kept and why, if it is held back."""
         model, objection = decision.candidate, decision.verdict.objection
         leads = {measure: [str(part) for part in lead] for measure, lead in decision.verdict.leads.items()}
-        self.tracked.record("provenance", decision.provenance)
+        self.describe(decision.provenance)
         note = self.tracked.note(model.kind, self._releases.folder) | {"leads": leads}
         if not objection and self._releases.current_id() == decision.compared_with:
             for dataset in self._copies:

@@ -36,11 +36,25 @@ class TrackedRun:
         self._id = created.info.run_id
         self._log_parameters(self._id, parameters.model_dump(mode="json", exclude_unset=True))
 
+    def describe(self, provenance: Provenance) -> None:
+        from mlflow.entities import Dataset, DatasetInput
+
+        if "data" in self._tags:
+            return
+        source, shown = redacted(provenance.source), {"source", "format", "fingerprint", "simulated"}
+        self._tags |= {
+            "data": source,
+            "fingerprint": provenance.fingerprint,
+            "simulated": str(provenance.simulated).lower(),
+        }
+        self._log_tags(self._tags | self._run_name(self._name))
+        self._log_parameters(self._id, {"input": provenance.model_dump(include=shown)})
+        data_set = Dataset(source[-200:], provenance.fingerprint[:32], "code", '{"tags": {}}')
+        self._send(lambda: self._client.log_inputs(self._id, [DatasetInput(data_set)]))
+
     def record(self, role: str, data: Any) -> None:
         """Log the dataset that plays `role` in the pipeline."""
         match role:
-            case "provenance":
-                self._describe(data)
             case "curves":
                 self._log_metrics(self._id, _by_epoch(data.iloc[self._logged_epochs :]))
                 self._logged_epochs = len(data)
@@ -107,22 +121,6 @@ class TrackedRun:
         number = None if self._parameters.mlflow.experiment else os.environ.get("MLFLOW_EXPERIMENT_ID")
         number = number or registry.experiment_id(self._store, name or self._name)
         return self._store.ask(lambda: self._client.get_experiment(number))
-
-    def _describe(self, provenance: Provenance) -> None:
-        from mlflow.entities import Dataset, DatasetInput
-
-        if "data" in self._tags:
-            return
-        source, shown = redacted(provenance.source), {"source", "format", "fingerprint", "simulated"}
-        self._tags |= {
-            "data": source,
-            "fingerprint": provenance.fingerprint,
-            "simulated": str(provenance.simulated).lower(),
-        }
-        self._log_tags(self._tags | self._run_name(self._name))
-        self._log_parameters(self._id, {"input": provenance.model_dump(include=shown)})
-        data_set = Dataset(source[-200:], provenance.fingerprint[:32], "code", '{"tags": {}}')
-        self._send(lambda: self._client.log_inputs(self._id, [DatasetInput(data_set)]))
 
     def _run_name(self, subject: str) -> dict[str, str]:
         subject += " update" if self._name.endswith("_update") and subject != self._name else ""
