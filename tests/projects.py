@@ -74,8 +74,9 @@ def run(folder, params, *options, **expected):
 
 def refusal(folder, params, *options, **variables):
     """The message of a run that fails, which must be one line."""
-    (line,) = run(folder, params, *options, code=1, **variables).error.splitlines()
-    return line
+    error = run(folder, params, *options, code=1, **variables).error
+    assert error.count("\n") == 1, error
+    return error
 
 
 def configure(folder, name, content):

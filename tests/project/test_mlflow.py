@@ -115,7 +115,8 @@ def test_one_pipelines_failure_does_not_mark_another_failed(project, monkeypatch
     assert (model_id(project / LARC_FOLDER) != before) == metrics(project / "data", "larc")["promoted"]
 
 
-def test_a_password_in_an_input_url_is_stored_nowhere(project):
+def test_a_password_in_an_input_url_is_stored_nowhere(project, monkeypatch):
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "log_message", lambda *given: None)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=project)) as files:
         threading.Thread(target=files.serve_forever, daemon=True).start()
         address = f"http://ann:{SECRET}@127.0.0.1:{files.server_port}"

@@ -1,7 +1,6 @@
 """`nextpick promote` and `nextpick rollback`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from nextpick.core.environment import shown
@@ -32,7 +31,7 @@ def _registered(releases: Releases) -> str:
     if not notes:
         return f"{line}."
     # A model that no run made, such as one saved from Python, goes where the latest run's went.
-    note = notes.get(model.model_id) or list(notes.values())[-1] | {"tags": {}, "run_id": None}
+    note = notes.get(model.model_id) or list(notes.values())[-1] | {"tags": {}}
     project = (releases.folder / note["project"]).resolve()
     unchanged = (
         f"{line}, but MLflow still names the other one. Once it can be reached, run `nextpick promote "
@@ -47,9 +46,7 @@ def _registered(releases: Releases) -> str:
         tags = note["tags"] | registry.model_tags(model, releases.folder, project)
         experiment = registry.experiment_id(store, note["experiment"])
         logged = registry.log_model(store, model.kind, releases.folder, tags, experiment, None)
-        address = registry.register(
-            store, note["model_name"], replace(logged, run_id=note["run_id"]), by_hand=True
-        )
+        address = registry.register(store, note["model_name"], logged, by_hand=True)
     except StoreError as error:
         raise NextpickError(f"{unchanged} {error}") from None
     return f"{line} ({address})."

@@ -73,12 +73,11 @@ class TrackedRun:
     def note(self, family: str, folder: Path) -> dict[str, Any]:
         """What `promote` and `rollback` need to find this run's store and registered name."""
         return {
-            "run_id": self._id,
             "experiment": self._experiment.name,
             "model_name": self._parameters.mlflow.model_name or family,
             "project": os.path.relpath(self._store.project.resolve(), folder.resolve()),
             "has_own_store": self._store.is_own,
-            "tags": self._tags,
+            "tags": self._tags | {"run_id": self._id},
         }
 
     def log_model(self, model: Recommender, folder: Path, held_back: tuple[Path, str] | None) -> str | None:
