@@ -129,7 +129,7 @@ def test_bad_updates_are_held_back(history, current, rows):
 
 def refitted(ratings, items, current=None, leads=None, **settings):
     evaluated = LARC(**settings)
-    frame, table, provenance = ratings_workflow.read(ratings, items, None, None)
+    frame, table, provenance = ratings_workflow.read(ratings, items, None, None, evaluated.settings)
     data = ratings_workflow.clean_ratings(frame, table, evaluated.settings, provenance)[0]
     train, test = ratings_workflow.split_in_time(data, evaluated.settings)
     new = LARC(**settings).fit_cleaned(data)

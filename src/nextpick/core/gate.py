@@ -15,11 +15,12 @@ from nextpick.core.vocabulary import UNKNOWN, Vocabulary
 ENOUGH_UNITS = 100  # sessions or users, for a comparison to settle the matter alone
 SIMULATED = "it learned from simulated data, and the current model from real data"
 _STANDARD_ERRORS = 3
+_LAX_TOLERANCE = 0.8
 _FEWEST_UNITS = 10
 _SMALLEST_LEAD = 0.05  # where the current model leads by less, the tolerance is a share of this
-_LITTLE = 0.25
+_LITTLE, _MOSTLY = 0.25, 0.95
 _LATEST_EVENTS = 50_000
-_FOLLOWERS = 5
+_FOLLOWERS, _SHUFFLES = 5, 8
 
 
 class Estimate(NamedTuple):
@@ -73,7 +74,12 @@ class Scores(NamedTuple):
         return loss.is_clearly_above(_allowed_loss(current.lead, tolerance))
 
 
-def lead_falls_short(new: Estimate, current: Estimate, tolerance: float) -> bool:
+def lead_falls_short(new: Estimate, current: Estimate, tolerance: float, fresh_units: int) -> bool:
+    """After a comparison on enough fresh events, a model need only keep some of the lead.
+
+    That comparison shows nothing where the new data is noise, as both models then fail alike.
+    """
+    tolerance = tolerance if fresh_units < ENOUGH_UNITS else _LAX_TOLERANCE
     return current.less(new).is_clearly_above(_allowed_loss(current, tolerance))
 
 
@@ -104,8 +110,12 @@ class Sequences:
 
 
 def lacks_the_current_items(new: Sequences, current: Sequences, events: str) -> str | None:
-    share = (current.coded_as(new)[-_latest(current) :] != UNKNOWN).mean() if len(current.items) else 1
-    if share >= _LITTLE:
+    """The yardstick is the share that the current model's earlier events knew, as a long tail lowers it."""
+    if not len(current.items):
+        return None
+    cut = len(current.items) - _latest(current)
+    share = (current.coded_as(new)[cut:] != UNKNOWN).mean()
+    if share >= _LITTLE * np.isin(current.items[cut:], current.items[:cut]).mean():
         return None
     return little_in_common(f"it knows the items of only {share:.0%} of that model's latest {events}")
 
@@ -121,10 +131,10 @@ def is_too_small_to_judge(new: Sequences, current: Sequences, tested_units: int,
 
 def is_on_unknown_items(new: Sequences, current: Sequences, events: str) -> str | None:
     """News turns over fast, so this asks for far less than `lacks_the_current_items` does."""
-    unknown = Estimate.of((new.coded_as(current) == UNKNOWN) - 0.95, new.units)
+    unknown = Estimate.of((new.coded_as(current) == UNKNOWN) - _MOSTLY, new.units)
     if not unknown.is_clearly_above(0):
         return None
-    return little_in_common(f"{unknown.mean + 0.95:.0%} of its {events} are on items that are new")
+    return little_in_common(f"{unknown.mean + _MOSTLY:.0%} of its {events} are on items that are new")
 
 
 def follows_other_patterns(new: Sequences, current: Sequences) -> str | None:
@@ -133,7 +143,7 @@ def follows_other_patterns(new: Sequences, current: Sequences) -> str | None:
     earlier, later = _steps(current.items[:cut], current.units[:cut]), slice(cut, None)
     usual = _foreseen(earlier, _steps(current.items[later], current.units[later]))
     found = _foreseen(_steps(current.items, current.units), _steps(new.coded_as(current), new.units))
-    if not (usual.is_clearly_above(0) and usual.less(found).is_clearly_above(0.85 * usual.mean)):
+    if not (usual.is_clearly_above(0) and usual.less(found).is_clearly_above((1 - _LITTLE) * usual.mean)):
         return None
     return little_in_common(
         f"an item's usual followers come next {max(found.mean, 0):.1%} of the time beyond chance, "
@@ -160,8 +170,9 @@ def _foreseen(learned: pd.DataFrame, steps: pd.DataFrame) -> Estimate:
     counts = learned[["from", "to"]].value_counts()
     commonest = counts.groupby(level="from").head(_FOLLOWERS).index
     steps = steps[steps["from"].isin(learned["from"]) & steps["to"].isin(learned["to"])].tail(_LATEST_EVENTS)
-    hit, by_chance = (
+    rng = np.random.default_rng(0)
+    hit, *by_chance = (
         pd.MultiIndex.from_arrays([steps["from"], targets]).isin(commonest)
-        for targets in (steps["to"], np.random.default_rng(0).permutation(steps["to"]))
+        for targets in (steps["to"], *(rng.permutation(steps["to"]) for _ in range(_SHUFFLES)))
     )
-    return Estimate.of(hit.astype(float) - by_chance, steps["unit"].to_numpy())
+    return Estimate.of(hit - np.mean(by_chance, axis=0), steps["unit"].to_numpy())

@@ -1,10 +1,13 @@
 """Whether a newly fitted model of ratings may replace the current one."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from nextpick.core import gate
-from nextpick.core.gate import ENOUGH_UNITS, Estimate, Leads, Scores, Sequences, Verdict
+from nextpick.core.errors import NextpickError
+from nextpick.core.gate import Estimate, Leads, Scores, Sequences, Verdict
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData, sample_users
@@ -20,50 +23,56 @@ def judge(
     new: LARC, current: LARC | None, its_leads: Leads, evaluated: LARC, train: RatingData, test: RatingLog
 ) -> Verdict:
     """`evaluated` has the new model's settings, and has learned only `train`."""
-    held_out, split = _held_out(train, test), evaluated.settings.split
-    scores = _scores(evaluated, train, held_out)
-    # Leads under the two splits differ too much to compare.
-    leads = {f"{split}: {measure}": own.lead for measure, own in scores.items()}
+    users, split = sample_users(test.counts > 0, _TESTED_USERS, seed=0), evaluated.settings.split
+    held_out = _table(train, test, users)
+    leads = _leads(evaluated, train, held_out, split)
     if verdict := gate.verdict_by_origin(new.identity, current.identity if current else None, leads):
         return verdict
     assert current is not None
     data, known, is_learned = _histories(new), _histories(current), _is_learned(current, held_out)
     fresh = held_out[~is_learned & (current.items.encode(held_out["item"]) != UNKNOWN)]
+    history = pd.concat([_table(train, train.log, users), held_out[is_learned]], ignore_index=True)
     objection = (
         gate.lacks_the_current_items(data, known, "ratings")
-        or gate.is_too_small_to_judge(data, known, held_out["user"].nunique(), "ratings")
+        or gate.is_too_small_to_judge(data, known, len(users), "ratings")
         or _has_other_favourites(data, known)
-        or _worse_on_fresh_ratings(evaluated, current, train, held_out[is_learned], fresh)
+        or _worse_on_fresh_ratings(evaluated, current, train, history, fresh)
     )
-    if objection or fresh["user"].nunique() >= ENOUGH_UNITS:
-        return Verdict(objection, leads)
-    if not any(name.startswith(split) for name in its_leads):
-        # With no record of the current model, its settings are tried on the same split.
-        twin = LARC(current.recipe, current.seed, **current.settings.model_dump()).fit_cleaned(train)
-        its_leads = {
-            f"{split}: {measure}": own.lead for measure, own in _scores(twin, train, held_out).items()
-        }
-    for measure, own in scores.items():
-        other = its_leads.get(f"{split}: {measure}")
-        if other and gate.lead_falls_short(own.lead, other, _TOLERANCE):
-            objection = (
-                f"its lead over {_RULES[measure]} is {100 * own.lead.mean:.1f} points of {measure}, "
-                f"and the current model's is {100 * other.mean:.1f}"
-            )
-            break
+    if not objection:
+        if not any(name.startswith(split) for name in its_leads) and current.settings != evaluated.settings:
+            # With no record of the current model, its settings are tried on the same split.
+            twin = LARC(current.recipe, current.seed, **current.settings.model_dump())
+            its_leads = {}
+            with suppress(NextpickError):  # they may not suit this data
+                its_leads = _leads(twin.fit_cleaned(train), train, held_out, split)
+        objection = _smaller_lead(leads, its_leads, fresh["user"].nunique())
     return Verdict(objection, leads)
 
 
+def _leads(model: LARC, train: RatingData, held_out: pd.DataFrame, split: str) -> Leads:
+    """Named by the split too, as leads under the two splits differ too much to compare."""
+    return {f"{split}: {measure}": own.lead for measure, own in _scores(model, train, held_out).items()}
+
+
+def _smaller_lead(new: Leads, current: Leads, fresh_users: int) -> str | None:
+    for name, lead in new.items():
+        if name in current and gate.lead_falls_short(lead, current[name], _TOLERANCE, fresh_users):
+            measure = name.partition(": ")[2]
+            return (
+                f"its lead over {_RULES[measure]} is {100 * lead.mean:.1f} points of {measure}, "
+                f"and the current model's is {100 * current[name].mean:.1f}"
+            )
+    return None
+
+
 def _worse_on_fresh_ratings(
-    evaluated: LARC, current: LARC, train: RatingData, learned: pd.DataFrame, fresh: pd.DataFrame
+    evaluated: LARC, current: LARC, train: RatingData, history: pd.DataFrame, fresh: pd.DataFrame
 ) -> str | None:
     if fresh.empty:
         return None
-    # The current model knows these users' earlier test ratings, so a copy of the new one gets them too.
-    informed = LARC.from_file(evaluated.to_file())
-    informed.replay(learned["user"], learned["item"], learned["rating"].clip(*informed.rating_scale))
-    theirs = _scores(current, train, fresh)
-    for measure, own in _scores(informed, train, fresh).items():
+    history = history[history["user"].isin(fresh["user"])]
+    ours, theirs = (_scores(_informed(model, history), train, fresh) for model in (evaluated, current))
+    for measure, own in ours.items():
         if measure in theirs and own.falls_short_of(theirs[measure], _TOLERANCE):
             return (
                 f"its {measure} is {own.model.mean():.1%} against the current model's "
@@ -72,9 +81,16 @@ def _worse_on_fresh_ratings(
     return None
 
 
-def _held_out(train: RatingData, test: RatingLog) -> pd.DataFrame:
-    users = sample_users(test.counts > 0, _TESTED_USERS, seed=0)
-    log = test.only(users)
+def _informed(model: LARC, history: pd.DataFrame) -> LARC:
+    """A copy that has observed what it lacked of `history`, so that both models know the users alike."""
+    lacking = history[~_is_learned(model, history) & (model.items.encode(history["item"]) != UNKNOWN)]
+    copy = LARC.from_file(model.to_file())
+    copy.replay(lacking["user"], lacking["item"], lacking["rating"].clip(*copy.rating_scale))
+    return copy
+
+
+def _table(train: RatingData, log: RatingLog, users: np.ndarray) -> pd.DataFrame:
+    log = log.only(users)
     columns = {
         "user": train.users.decode(np.repeat(users, log.counts)),
         "item": train.catalogue.ids.decode(log.column(log.items)),

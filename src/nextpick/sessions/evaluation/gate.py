@@ -47,10 +47,9 @@ def judge_retrained(
         or gate.follows_other_patterns(data, known)
         or _worse_on_fresh_clicks(evaluated.state, current.state, clicks, is_fresh)
     )
-    if not objection and clicks["session"][is_fresh].nunique() < ENOUGH_UNITS:
-        objection = _smaller_lead(
-            own, its_leads.get(_MEASURE) or _assumed_lead(own, current.state, (clicks, pairs))
-        )
+    if not objection:
+        lead = its_leads.get(_MEASURE) or _assumed_lead(own, current.state, (clicks, pairs))
+        objection = _smaller_lead(own, lead, clicks["session"][is_fresh].nunique())
     return Verdict(objection, leads)
 
 
@@ -130,8 +129,8 @@ def _worse(new: State, current: State, period: Period, which: str) -> str | None
     )
 
 
-def _smaller_lead(own: _Test, current: Estimate) -> str | None:
-    if not gate.lead_falls_short(own.scores.lead, current, _TOLERANCE):
+def _smaller_lead(own: _Test, current: Estimate, fresh_sessions: int) -> str | None:
+    if not gate.lead_falls_short(own.scores.lead, current, _TOLERANCE, fresh_sessions):
         return None
     return (
         f"its lead over the most popular items is {100 * own.scores.lead.mean:.1f} points of {_MEASURE}, "
