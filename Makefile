@@ -7,8 +7,9 @@ export DO_NOT_TRACK ?= 1
 run: .venv/.installed
 	$(BIN)/kedro run
 
+# Two workers with a thread each finish sooner than one with two.
 test: .venv/.installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -48,12 +48,14 @@ def test_both_pipelines_run_in_an_empty_folder(sources, source, tmp_path, tmp_pa
     for module in site.rglob("*.py"):
         os.utime(module, (1e9, 1e9))
     variables = {"cwd": tmp_path, "PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(site.with_name("kernels"))}
+    # `make test` gives each worker one thread, and users' runs have several.
+    variables |= {"OMP_NUM_THREADS": "2", "NUMBA_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
     assert command(
         sys.executable, "-c", "import nextpick; print(nextpick.__file__)", **variables
     ).stdout.startswith(str(site))
 
+    done = command(site / "bin/nextpick", "run", **variables)
     for pipeline, metric in (("piagnn", "recall_at_20"), ("larc", "precision_at_10")):
-        done = command(site / "bin/nextpick", "run", f"--pipeline={pipeline}", **variables)
         reporting = tmp_path / "data/08_reporting" / pipeline
         assert f"{pipeline}, on simulated data" in done.stdout
         assert "Simulated data" in (reporting / "report.html").read_text()

@@ -144,7 +144,9 @@ def test_the_gate_for_ratings():
     def objection(table, leads=verdict.leads, **settings):
         return refitted(table, items, current, leads, **settings)[1].objection
 
+    lists = current.recommend(range(1, 50))
     assert objection(ratings) is None
+    assert current.recommend(range(1, 50)).equals(lists)
     assert objection(earlier, seed=1) is None
     assert "neither has learned" in objection(ratings, model="popularity")
     assert "its lead over the most rated" in objection(earlier, model="popularity")

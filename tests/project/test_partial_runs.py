@@ -38,7 +38,7 @@ def half_of_the_log(project, name="half.csv"):
 def test_a_rerun_from_every_node_gives_the_same_figures(project, monkeypatch, pipeline, params):
     # Charts and the copy in MLflow take most of the time, and other tests have them.
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **options: file.write("<svg/>"))
-    monkeypatch.setattr("nextpick.project.tracking.TrackedRun.log_model", lambda *given: "left out")
+    monkeypatch.setattr("nextpick.project.tracking.TrackedRun.log_model", lambda *given: None)
     clicks = pd.read_csv(project / "clicks.csv", dtype=str)
     clicks.head(1_500).to_csv(project / "small.csv", index=False)
     clicks.head(60).assign(time="2026-01-01").to_csv(project / "day.csv", index=False)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -169,15 +171,6 @@ def test_the_last_five_models_are_kept_in_order(shelf):
     assert len(json.loads((folder.folder / "releases.json").read_text())) == 6
 
 
-def test_a_rollback_during_a_run_is_not_undone_by_it(shelf):
-    folder, (first, second, third, *_) = shelf
-    folder.accept(first, {}, None)
-    folder.accept(second, {}, first.model_id)
-    folder.rollback()
-    assert not folder.accept(third, {}, second.model_id)
-    assert folder.current_id() == first.model_id
-
-
 def test_a_crash_within_a_switch_loses_no_model(shelf, monkeypatch):
     folder, (first, second, *_) = shelf
     folder.accept(first, {}, None)
@@ -196,3 +189,30 @@ def test_a_crash_within_a_switch_loses_no_model(shelf, monkeypatch):
     (folder.folder / "model.npz").write_bytes(b"damaged")
     folder.rollback()
     assert folder.current_id() == first.model_id
+
+
+def test_a_version_that_the_first_release_registered_is_known_by_its_run(project):
+    store, good = client(project), model_id(project / LARC_FOLDER)
+    for tag in store.get_model_version("larc", 1).tags:
+        store.delete_model_version_tag("larc", 1, tag)
+    # 0.1.0 logged `out` as an absolute path, as the run still does.
+    with closing(sqlite3.connect(project / "mlflow.db")) as database, database:
+        database.execute("UPDATE params SET value = ? WHERE key = 'out'", [str(project / "data")])
+    assert "not registered" in run(project, f"{RATINGS},out=scratch").stdout
+    run(project, RATINGS)
+    assert champion(project, "larc") == model_id(project / LARC_FOLDER) != good
+
+
+def test_a_run_that_a_rollback_overtakes_is_held_back(project, own_pipeline):
+    run(project, RATINGS)
+    own_pipeline("""
+        from pathlib import Path
+        from nextpick.project.releases import Releases
+
+        def create_pipeline():
+            roll_back = lambda model: Releases(Path("data/06_models/larc")).rollback()
+            return Pipeline([Node(roll_back, "larc_model", None, name="meanwhile")])
+    """)
+    first = next(project.glob(f"{LARC_FOLDER}/earlier/*")).name.partition("-")[2]
+    assert "changed while this run was under way" in run(project, RATINGS, "--pipelines=larc,mine").stdout
+    assert (model_id(project / LARC_FOLDER), metrics(project / "data", "larc")["promoted"]) == (first, False)

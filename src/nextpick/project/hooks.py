@@ -21,7 +21,7 @@ from kedro.pipeline import Node, Pipeline
 
 from nextpick.core.dotlist import SOURCES
 from nextpick.core.errors import NextpickError
-from nextpick.core.interruption import stop_signal, uninterrupted
+from nextpick.core.interruption import stop_signal
 from nextpick.core.processes import process_rank
 from nextpick.core.provenance import Provenance
 from nextpick.pipelines import epoch_listeners
@@ -193,15 +193,13 @@ class RunHooks:
         return len(self._pipeline.from_nodes(*(node.name for node in own)).nodes) > len(own)
 
     def _finish(self, run: PipelineRun) -> None:
-        is_whole = run.whole.all_outputs() <= self._saved
-        print(f"\n{run.finish(self._out, is_whole)}", flush=True)
+        run.finish(self._out, is_whole=run.whole.all_outputs() <= self._saved)
         self._open.remove(run)
         self._finished.append(run)
 
     def _stop(self, run: PipelineRun, status: str, reason: str) -> None:
         self._open.remove(run)
-        with uninterrupted():
-            run.stop(status, reason)
+        run.stop(status, reason)
 
 
 def _own_pipelines(run: Pipeline) -> dict[str, Pipeline]:

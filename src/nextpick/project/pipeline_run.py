@@ -2,15 +2,17 @@
 
 import shlex
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kedro.io import AbstractDataset, DataCatalog
+from kedro.io import AbstractDataset, DataCatalog, DatasetError
 from kedro.pipeline import Pipeline
 
 from nextpick.core.environment import shown
 from nextpick.core.interruption import uninterrupted
 from nextpick.core.provenance import Provenance
+from nextpick.core.recommender import Recommender
 from nextpick.core.redaction import redacted
 from nextpick.datasets import ModelDataset
 from nextpick.pipelines import checkpoint_folder
@@ -59,7 +61,7 @@ class PipelineRun:
         tracked: TrackedRun,
     ) -> None:
         self.name, self.whole, self.drafts, self.tracked = name, whole, drafts, tracked
-        self.is_held_back = self.is_apart = False
+        self.is_held_back = self.is_apart = self._has_ended = False
         self._catalog, self._releases, self._title = catalog, releases, name
         self._saved: dict[str, Any] = {}
         self._lines: dict[str, str] = {}
@@ -80,48 +82,60 @@ class PipelineRun:
         self._saved[role] = data if role in ("decision", "headline") else None
         self.tracked.record(role, data)
 
-    def finish(self, out: Path, is_whole: bool) -> str:
-        """Returns the closing lines."""
+    def finish(self, out: Path, is_whole: bool) -> None:
         decision: Decision | None = self._saved.get("decision")
+        if decision:
+            self.describe(decision.provenance)
+            self.tracked.log_model(decision.candidate, self._releases.folder)
+        # From here on, the folder, MLflow and the closing lines must come to agree.
         with uninterrupted():
             self.is_apart = not self.drafts.publish()
-            held_back = self._release(decision) if decision else None
-        if decision:
-            self._announce(decision, held_back)
-        if is_whole and decision and not held_back:
-            # Kept until now, so that a crash in a later node costs no training.
-            shutil.rmtree(checkpoint_folder(out, self.name), ignore_errors=True)
-        self.tracked.end("FINISHED")
-        return self._summary()
+            if decision:
+                self._announce(decision.candidate, self._release(decision))
+            if is_whole and not self.is_held_back:
+                # Kept until now, so that a crash in a later node costs no training.
+                shutil.rmtree(checkpoint_folder(out, self.name), ignore_errors=True)
+            self._end("FINISHED")
+            print(f"\n{self._summary()}", flush=True)
 
     def stop(self, status: str, reason: str) -> None:
-        if "trial" in self._saved:
-            self.drafts.publish()  # a search's best settings so far are a result
-        self.tracked.end(status, reason)
+        with uninterrupted():
+            if "trial" in self._saved:
+                self.drafts.publish()  # a search's best settings so far are a result
+            self._end(status, reason)
 
-    def _release(self, decision: Decision) -> tuple[Path, str] | None:
-        """Where the model is kept and why, if it is held back."""
+    def _end(self, status: str, reason: str = "") -> None:
+        if not self._has_ended:
+            self._has_ended = True
+            self.tracked.end(status, reason)
+
+    def _release(self, decision: Decision) -> str | None:
+        """Returns why the model is held back, if it is."""
         model, objection = decision.candidate, decision.verdict.objection
+        # As text, because JSON has no infinity.
         leads = {measure: [str(part) for part in lead] for measure, lead in decision.verdict.leads.items()}
-        self.describe(decision.provenance)
         note = self.tracked.note(model.kind, self._releases.folder) | {"leads": leads}
-        if not objection and self._releases.current_id() == decision.compared_with:
-            for dataset in self._copies:
-                dataset.save(model)
-            if self._releases.accept(model, note, decision.compared_with):
-                return None
+        if not objection:
+            if self._releases.current_id() == decision.compared_with:
+                for dataset in self._copies:
+                    dataset.save(model)
+                if self._releases.accept(model, note, decision.compared_with):
+                    return None
+            metrics = f"{self.name}_metrics"
+            with suppress(DatasetError):  # a versioned one cannot be saved twice
+                self._catalog.save(metrics, self._catalog.load(metrics) | {"promoted": False})
         self.is_held_back = True
-        return self._releases.hold(model, note), objection or _OVERTAKEN
+        self._releases.hold(model, note)
+        return objection or _OVERTAKEN
 
-    def _announce(self, decision: Decision, held_back: tuple[Path, str] | None) -> None:
-        folder, model = self._releases.folder, decision.candidate
-        address = self.tracked.log_model(model, folder, held_back)
-        command = f"nextpick promote {shlex.quote(shown(folder))}"
-        if held_back:
-            self._lines["Model"] = f"Held back, because {held_back[1]}. To use it anyway: {command}"
+    def _announce(self, model: Recommender, objection: str | None) -> None:
+        folder, address = shown(self._releases.folder), self.tracked.log_release(model.kind, objection)
+        command = f"nextpick promote {shlex.quote(folder)}"
+        if objection:
+            self._lines["Model"] = f"Held back, because {objection}. To use it anyway: {command}"
         else:
             address = address or f"not in MLflow; add it with `{command} --id {model.model_id}`"
-            self._lines["Model"] = f"{shown(folder)}  ({address})"
+            self._lines["Model"] = f"{folder}  ({address})"
 
     def _summary(self) -> str:
         lines = self._lines | {"MLflow": self.tracked.link()}

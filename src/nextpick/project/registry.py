@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from nextpick.core.model_file import FILE_NAME
 from nextpick.core.recommender import Recommender
-from nextpick.serving.mlflow_store import TRANSFER_SECONDS, Store
+from nextpick.serving.mlflow_store import Store
 
 CHAMPION = "champion"
+_UPLOAD_SECONDS, _SLOWEST_BYTES_A_SECOND = 60, 500_000
 Tags = dict[str, str]
 
 
@@ -60,9 +61,7 @@ def experiment_id(store: Store, name: str) -> str:
         return created
 
 
-def log_model(
-    store: Store, kind: str, folder: Path, tags: Tags, experiment: str, run: str | None
-) -> LoggedModel:
+def log_model(store: Store, model: Recommender, tags: Tags, experiment: str, run: str | None) -> LoggedModel:
     from mlflow.entities import LoggedModelOutput
 
     from nextpick.serving.mlflow_model import write_pyfunc
@@ -70,8 +69,11 @@ def log_model(
     client = store.client
     logged = store.ask(lambda: client.create_logged_model(experiment, "model", run, tags))
     with TemporaryDirectory(prefix="nextpick-") as scratch:
-        write_pyfunc(kind, folder / FILE_NAME, Path(scratch) / "model", logged.model_id, run)
-        store.ask(lambda: client.log_model_artifacts(logged.model_id, f"{scratch}/model"), TRANSFER_SECONDS)
+        file, folder = Path(scratch) / FILE_NAME, Path(scratch) / "model"
+        model.save(scratch)
+        write_pyfunc(model.kind, file, folder, logged.model_id, run)
+        seconds = _UPLOAD_SECONDS + file.stat().st_size / _SLOWEST_BYTES_A_SECOND
+        store.ask(lambda: client.log_model_artifacts(logged.model_id, str(folder)), seconds)
     store.ask(lambda: client.finalize_logged_model(logged.model_id, "READY"))
     if run:
         store.ask(lambda: client.log_outputs(run, [LoggedModelOutput(logged.model_id, 0)]))
@@ -108,8 +110,12 @@ def _holder(store: Store, name: str) -> Any:
 
 def _refusal(new: Tags, holder: Tags, by_hand: bool) -> str | None:
     own, other, is_same_folder = _Standing.of(new), _Standing.of(holder), new["folder"] == holder["folder"]
-    if own > other or (is_same_folder and (own == other or by_hand)):
+    if own.is_real > other.is_real or (is_same_folder and (own >= other or by_hand)):
         return None
+    if own > other and new["folder"].startswith("data/06_models/"):
+        return (
+            None  # a baseline that was tried first, elsewhere, must not keep the name from the usual folder
+        )
     if not is_same_folder:
         return f"the model of {holder['folder']}; give this one its own mlflow.model_name"
     return f"{holder['model']}, from real data" if other.is_real else holder["model"]

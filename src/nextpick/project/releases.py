@@ -63,11 +63,10 @@ class Releases:
                 model.save(self.folder)
             return True
 
-    def hold(self, model: Recommender, note: dict[str, Any]) -> Path:
+    def hold(self, model: Recommender, note: dict[str, Any]) -> None:
         with self._changing():
             self._write_notes(self.notes() | {model.model_id: note})
-            model.save(kept := self._next(_HELD_BACK, model.model_id))
-            return kept
+            model.save(self._next(_HELD_BACK, model.model_id))
 
     def promote(self, model_id: str | None = None) -> None:
         """Without an id, the model that was held back last, unless another has become current since."""

@@ -11,11 +11,9 @@ import pandas as pd
 
 from nextpick.core.environment import choose_kedro_logging, project_folder
 from nextpick.core.errors import NextpickError, first_problem
-from nextpick.core.options import Options
 from nextpick.formats import inspection
-from nextpick.formats.options import Columns, Reading
 from nextpick.formats.sources import NamedFrame, Remote
-from nextpick.sessions.settings import SessionRules
+from nextpick.serving.batch import InputOptions
 
 _CATALOG = "catalog:"
 
@@ -31,13 +29,10 @@ def inspect(
     return inspection.inspect(opened(clicks), opened(ratings), opened(items), columns, reading)
 
 
-class _Inspected(Options):
+class _Inspected(InputOptions):
     clicks: str | None = None
     ratings: str | None = None
     items: str | None = None
-    columns: Columns = Columns()
-    reading: Reading = Reading()
-    sessions: SessionRules = SessionRules()
 
 
 def describe_input(parameters: Mapping[str, Any]) -> str:

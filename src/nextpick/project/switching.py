@@ -45,7 +45,7 @@ def _registered(releases: Releases) -> str:
         store = Store(project)
         tags = note["tags"] | registry.model_tags(model, releases.folder, project)
         experiment = registry.experiment_id(store, note["experiment"])
-        logged = registry.log_model(store, model.kind, releases.folder, tags, experiment, None)
+        logged = registry.log_model(store, model, tags, experiment, None)
         address = registry.register(store, note["model_name"], logged, by_hand=True)
     except StoreError as error:
         raise NextpickError(f"{unchanged} {error}") from None

@@ -3,7 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ class TrackedRun:
         self._tags = {"pipeline": name, "recipe": parameters.recipe}
         self._backlog: list[Callable[[], Any]] = []
         self._failure: str | None = None
+        self._model: registry.LoggedModel | None = None
         self._has_given_up, self._logged_epochs = False, 0
         self._experiment = self._chosen_experiment()
         title = parameters.mlflow.run_name or name
@@ -80,23 +82,25 @@ class TrackedRun:
             "tags": self._tags | {"run_id": self._id},
         }
 
-    def log_model(self, model: Recommender, folder: Path, held_back: tuple[Path, str] | None) -> str | None:
-        """`held_back` is where the model is kept, and why. Returns its address, unless the store failed."""
+    def log_model(self, model: Recommender, folder: Path) -> None:
         tags = self._tags | registry.model_tags(model, folder, self._store.project)
         self._log_parameters(self._id, {"settings": model.settings.model_dump()})
-        outcome = {"promoted": "false", "held_back": held_back[1]} if held_back else {"promoted": "true"}
-        self._log_tags(tags | outcome | self._run_name(model.settings.model))
-        if not self._catch_up():
-            return None
-        try:
-            kept, experiment = held_back[0] if held_back else folder, self._experiment.experiment_id
-            logged = registry.log_model(self._store, model.kind, kept, tags, experiment, self._id)
-            if held_back:
-                return f"runs:/{self._id}/model"
-            return registry.register(self._store, self._parameters.mlflow.model_name or model.kind, logged)
-        except StoreError as error:
-            self._failure = str(error)
-            return None
+        self._log_tags(tags | self._run_name(model.settings.model))
+        if self._catch_up():
+            with self._surviving():
+                self._model = registry.log_model(
+                    self._store, model, tags, self._experiment.experiment_id, self._id
+                )
+
+    def log_release(self, family: str, objection: str | None) -> str | None:
+        """Returns the model's registered address, or why it has none. None if the store failed."""
+        self._log_tags({"promoted": "false", "held_back": objection} if objection else {"promoted": "true"})
+        if self._model and not (objection or self._failure):
+            with self._surviving():
+                return registry.register(
+                    self._store, self._parameters.mlflow.model_name or family, self._model
+                )
+        return None
 
     def end(self, status: str, reason: str = "") -> None:
         if reason:
@@ -159,13 +163,18 @@ class TrackedRun:
     def _send(self, call: Callable[[], Any]) -> None:
         """After one failure, calls wait for the end of the run, so that training never waits twice."""
         if not self._failure:
-            try:
+            with self._surviving():
                 self._store.ask(call)
                 return
-            except StoreError as error:
-                self._failure = str(error)
-                logger.warning("The run goes on without MLflow. %s", error)
         self._backlog.append(call)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            self._failure = str(error)
+            logger.warning("The run goes on without MLflow. %s", error)
 
     def _catch_up(self) -> bool:
         """One more try, in case the store is back."""

@@ -16,7 +16,7 @@ from nextpick.sessions.settings import SessionRules
 _CHUNK_ROWS = 200_000
 
 
-class _InputOptions(Options):
+class InputOptions(Options):
     columns: Columns = Columns()
     reading: Reading = Reading()
     sessions: SessionRules = SessionRules()
@@ -35,8 +35,8 @@ def lists_for_file(
 
 def _askers(family: Family, source: Source, typed: Mapping[str, Any], request: Request) -> Askers:
     """The file is read as the model's own input was, or else as one with the usual names."""
-    given, stored = _InputOptions.parse(typed), family.input_options
-    how = _InputOptions.parse(
+    given, stored = InputOptions.parse(typed), family.input_options
+    how = InputOptions.parse(
         {name: {**stored.get(name, {}), **own.model_dump(exclude_unset=True)} for name, own in given}
     )
     try:

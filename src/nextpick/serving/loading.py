@@ -9,7 +9,6 @@ from typing import Any
 from nextpick.core.environment import project_folder
 from nextpick.core.errors import NextpickError
 from nextpick.core.model_file import FILE_NAME, ModelFile
-from nextpick.serving.mlflow_store import TRANSFER_SECONDS, Store
 
 _CLASSES = {"piagnn": "PIAGNN", "larc": "LARC"}
 
@@ -28,6 +27,8 @@ def is_mlflow_address(source: str | PathLike[str]) -> bool:
 
 def _download(address: str) -> ModelFile:
     """Only the model file is read: the code that MLflow keeps beside it never runs."""
+    from nextpick.serving.mlflow_store import TRANSFER_SECONDS, Store
+
     store = Store(project_folder())
     from mlflow.artifacts import download_artifacts
 

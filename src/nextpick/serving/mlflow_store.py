@@ -69,7 +69,10 @@ class Store:
             except Exception as error:
                 answer.set_exception(error)
 
-        threading.Thread(target=work, daemon=True).start()
+        try:
+            threading.Thread(target=work, daemon=True).start()
+        except RuntimeError:
+            work()  # Python starts no thread while it exits
         try:
             return answer.result(seconds)
         except Exception as error:
