@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from nextpick import LARC, NextpickError
 from nextpick.ratings.automaton.learning import Automaton, matches
-from nextpick.ratings.automaton.stages import NO_ITEM, contenders, run_stages
+from nextpick.ratings.automaton.rounds import NO_ITEM, contenders, run_rounds
 
 rates = st.floats(0, 1)
 genre_tables = arrays(np.uint8, st.tuples(st.just(6), st.integers(1, 7)), elements=st.integers(0, 1))
@@ -76,30 +76,30 @@ def test_a_match_is_the_mean_lift_of_genre_times_decade():
     assert matches(rules, profile, np.array([[0, 1, 2]], np.int32))[0] == pytest.approx(expected)
 
 
-def stages(rules, profile, feedback, k, repeats=4000):
+def rounds(rules, profile, feedback, k, repeats=4000):
     ranked, chances = (
         np.arange(len(feedback), dtype=np.int32),
         np.random.default_rng(0).random((repeats, k, 2)),
     )
-    return run_stages(rules, np.array(profile), ranked, np.array(feedback, float), chances)
+    return run_rounds(rules, np.array(profile), ranked, np.array(feedback, float), chances)
 
 
-def test_a_stage_draws_among_the_genres_that_still_have_a_candidate():
-    lists = stages(automaton([[1, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]]), [0.3, 0.1, 0.6], [np.nan] * 4, 5)
+def test_a_round_draws_among_the_genres_that_still_have_a_candidate():
+    lists = rounds(automaton([[1, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]]), [0.3, 0.1, 0.6], [np.nan] * 4, 5)
     assert np.bincount(lists[:, 0]) / len(lists) == pytest.approx([0.75, 0, 0.25], abs=0.02)
     assert (np.sort(lists[:, :3]) == [0, 1, 2]).all()
     assert (lists[:, 3:] == [3, NO_ITEM]).all()
 
 
 def test_a_rating_within_a_list_changes_the_next_draw():
-    lists = stages(automaton([[1, 0], [1, 0], [0, 1]]), [1.0, 0.0], [1, 5, 5], 2)
+    lists = rounds(automaton([[1, 0], [1, 0], [0, 1]]), [1.0, 0.0], [1, 5, 5], 2)
     assert (lists[:, 0] == 0).all()
     assert (lists[:, 1] == 2).mean() == pytest.approx(0.4, abs=0.02)
 
 
-def test_with_two_levels_a_stage_draws_the_decade_too():
+def test_with_two_levels_a_round_draws_the_decade_too():
     rules = automaton([[1], [1], [1]], decades=[[1, 0, 0], [1, 0, 0], [0, 1, 0]])
-    first = stages(rules, [1.0, 0.1, 0.4, 0.5], [np.nan] * 3, 1)[:, 0]
+    first = rounds(rules, [1.0, 0.1, 0.4, 0.5], [np.nan] * 3, 1)[:, 0]
     assert np.bincount(first) / len(first) == pytest.approx([0.2, 0, 0.8], abs=0.02)
 
 
@@ -107,5 +107,5 @@ def test_with_two_levels_a_stage_draws_the_decade_too():
 def test_keeping_only_the_contenders_changes_no_list(genres, k):
     rules, everything = automaton(genres), np.arange(40, dtype=np.int32)
     kept = contenders(rules, everything, -everything, k)
-    short = stages(automaton(genres[kept]), [0.5, 0.3, 0.2], [np.nan] * len(kept), k, 20)
-    assert (kept[short] == stages(rules, [0.5, 0.3, 0.2], [np.nan] * 40, k, 20)).all()
+    short = rounds(automaton(genres[kept]), [0.5, 0.3, 0.2], [np.nan] * len(kept), k, 20)
+    assert (kept[short] == rounds(rules, [0.5, 0.3, 0.2], [np.nan] * 40, k, 20)).all()

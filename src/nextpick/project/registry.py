@@ -83,7 +83,7 @@ def log_model(store: Store, model: Recommender, tags: Tags, experiment: str, run
 def register(store: Store, name: str, model: LoggedModel, by_hand: bool = False) -> str:
     """Make `model` the latest version and the champion if it may be. Returns its address, or why not."""
     client, tags = store.client, model.tags
-    with store.locked():
+    with store.locked(), store.as_default():
         holder = _holder(store, name)
         if holder and (reason := _refusal(tags, _tags_of(store, holder), by_hand)):
             return f"not registered, as models:/{name} holds {reason}"

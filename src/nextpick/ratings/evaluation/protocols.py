@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from nextpick.core.progress import progress_bar
 from nextpick.core.top_k import top_k
-from nextpick.ratings.automaton.stages import NO_ITEM, contenders, run_stages
+from nextpick.ratings.automaton.rounds import NO_ITEM, contenders, run_rounds
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import sample_users
 from nextpick.ratings.evaluation.metrics import Curve
@@ -135,7 +135,7 @@ def _model_lists(
         plain = ranked[:LONGEST_LIST]
         if not scorer.steered:
             return plain, {OFF_ROW: plain}
-        places = run_stages(scorer.automaton, state.profile, ranked, feedback[ranked], chances)
+        places = run_rounds(scorer.automaton, state.profile, ranked, feedback[ranked], chances)
         return np.where(places == NO_ITEM, NO_ITEM, ranked[places]), {OFF_ROW: plain}
     recommended = scorer.rank(state, request)[0]
     if protocol == "catalogue":
@@ -185,7 +185,7 @@ def sweep_rates(model: LARC) -> list[SweepCell]:
         trial, total = automaton._replace(a=a, b=b), 0.0
         profiles = trial.trained(earlier.only(users))
         for profile, (ranked, feedback), draws in zip(profiles, cases, chances, strict=True):
-            liked = feedback[run_stages(trial, profile, ranked, feedback, draws[:, : len(ranked)].copy())]
+            liked = feedback[run_rounds(trial, profile, ranked, feedback, draws[:, : len(ranked)].copy())]
             total += np.count_nonzero(liked >= trial.like_threshold) / liked.size
         sweep.append(SweepCell(a, b, float(total) / len(users)))
     return sweep

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpick.core.top_k import top_k
 from nextpick.ratings.automaton.learning import Automaton
-from nextpick.ratings.automaton.stages import NO_ITEM, contenders, run_stages
+from nextpick.ratings.automaton.rounds import NO_ITEM, contenders, run_rounds
 from nextpick.ratings.query import Request, UserState
 from nextpick.ratings.scoring.evidence import PREDICTION_WEIGHT, Evidence
 from nextpick.ratings.scoring.means import MeansPredictor
@@ -18,7 +18,7 @@ from nextpick.ratings.scoring.tuning import tilt
 
 @dataclass(frozen=True)
 class PublishedScorer:
-    """Eq. 4 and the stage loop. Without `steered`, items come in the order of eq. 4 alone."""
+    """Eq. 4 and the loop of rounds. Without `steered`, items come in the order of eq. 4 alone."""
 
     means: MeansPredictor
     automaton: Automaton
@@ -45,7 +45,7 @@ class PublishedScorer:
         ranked = contenders(self.automaton, items, predictions, k)
         # Seeded by the history, so a user's list changes only when they rate.
         chances = np.random.default_rng([self.seed, zlib.crc32(user.items.tobytes())]).random((1, k, 2))
-        places = run_stages(self.automaton, user.profile, ranked, np.full(len(ranked), np.nan), chances)[0]
+        places = run_rounds(self.automaton, user.profile, ranked, np.full(len(ranked), np.nan), chances)[0]
         chosen = ranked[places[places != NO_ITEM]]
         return chosen, predictions[np.searchsorted(items, chosen)]
 

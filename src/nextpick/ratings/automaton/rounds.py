@@ -1,4 +1,4 @@
-"""The stage loop of the paper's Figure 2: draw a genre, recommend its best item, learn from the rating."""
+"""The loop of the paper's Figure 2: draw a genre, recommend its best item, learn from the rating."""
 
 import numpy as np
 from numba import njit
@@ -9,7 +9,7 @@ NO_ITEM = -1
 
 
 def contenders(automaton: Automaton, candidates: np.ndarray, predictions: np.ndarray, k: int) -> np.ndarray:
-    """The candidates that `k` stages could reach, best prediction first."""
+    """The candidates that `k` rounds could reach, best prediction first."""
     return _best_per_action(automaton, candidates[np.argsort(-predictions, kind="stable")], k)
 
 
@@ -45,13 +45,13 @@ def _draw(p: np.ndarray, available: np.ndarray, chance: float) -> int:
 
 
 @njit(cache=True)
-def run_stages(
+def run_rounds(
     automaton: Automaton, profile: np.ndarray, ranked: np.ndarray, feedback: np.ndarray, chances: np.ndarray
 ) -> np.ndarray:
     """One list per repeat, as places in `ranked`, padded with NO_ITEM.
 
     `feedback` is the rating that each ranked item would get, NaN for none. `chances` holds uniform numbers,
-    (repeats, stages, levels). `profile` is left as it was.
+    (repeats, rounds, levels). `profile` is left as it was.
     """
     genres, decades = automaton.genres[ranked], automaton.decades[ranked]
     r, d = genres.shape[1], decades.shape[1]
@@ -59,20 +59,20 @@ def run_stages(
     lists = np.full(chances.shape[:2], NO_ITEM, np.int32)
     for repeat in range(chances.shape[0]):
         p, left, free = profile.copy(), genre_sizes.copy(), np.ones(len(ranked), np.bool_)
-        for stage in range(min(chances.shape[1], len(ranked))):
-            genre, decade = _draw(p[:r], left, chances[repeat, stage, 0]), -1  # step 1
+        for turn in range(min(chances.shape[1], len(ranked))):
+            genre, decade = _draw(p[:r], left, chances[repeat, turn, 0]), -1  # step 1
             if d and genre >= 0:
                 in_genre = np.zeros(d, np.int64)
                 for place in range(len(ranked)):
                     in_genre[np.argmax(decades[place])] += free[place] and genres[place, genre] > 0
                 first = r + genre * d
-                decade = _draw(p[first : first + d], in_genre, chances[repeat, stage, 1])
+                decade = _draw(p[first : first + d], in_genre, chances[repeat, turn, 1])
             place = 0  # steps 2 to 4; with no genre left to draw, the best item of any kind
             while not (
                 free[place] and (genre < 0 or genres[place, genre]) and (decade < 0 or decades[place, decade])
             ):
                 place += 1
-            lists[repeat, stage], free[place] = place, False
+            lists[repeat, turn], free[place] = place, False
             for genre in range(r):
                 left[genre] -= genres[place, genre]
             if not np.isnan(feedback[place]):
