@@ -23,6 +23,11 @@ def test_a_bare_run_takes_its_pipeline_from_the_input_or_the_model():
     assert chosen("larc", recipe="paper", piagnn={"model": "narm"}) == ["larc"]
 
 
+def test_a_command_from_kedro_viz_finds_the_pipeline_of_its_node():
+    names = checked_pipelines(register_pipelines(), [], USUAL, {}, ["larc_comparison_table"])
+    assert names == ["larc_comparison"]
+
+
 @pytest.mark.parametrize(
     ("named", "typed", "message"),
     [

@@ -137,6 +137,7 @@ def test_an_input_is_never_overwritten_by_a_table(project):
 @pytest.mark.parametrize(
     ("options", "variables", "message"),
     [
+        (["--from-nodes=piagnn_training.train"], {}, "Did you mean piagnn_training.train_network?"),
         (["--runner=ParallelRunner"], {}, "cannot use ParallelRunner"),
         (["--pipeline=piagnn_tune", "--async"], {}, "cannot run with --async"),
         (["--pipeline=piagnn_tune"], {"TORCHELASTIC_RUN_ID": "1", "RANK": "1"}, "cannot run under torchrun"),

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -195,9 +193,6 @@ def test_a_version_that_the_first_release_registered_is_known_by_its_run(project
     store, good = client(project), model_id(project / LARC_FOLDER)
     for tag in store.get_model_version("larc", 1).tags:
         store.delete_model_version_tag("larc", 1, tag)
-    # 0.1.0 logged `out` as an absolute path, as the run still does.
-    with closing(sqlite3.connect(project / "mlflow.db")) as database, database:
-        database.execute("UPDATE params SET value = ? WHERE key = 'out'", [str(project / "data")])
     assert "not registered" in run(project, f"{RATINGS},out=scratch").stdout
     run(project, RATINGS)
     assert champion(project, "larc") == model_id(project / LARC_FOLDER) != good

@@ -54,7 +54,9 @@ class Drafts:
         self._choose_drafts(set() if only_missing else written)
         for name in sorted(needed - set(pinned)):
             if problem := self._problem(name):
-                raise NextpickError(f"{name} {problem}. Run the whole pipeline, or give the same parameters.")
+                raise NextpickError(
+                    f"{name} {problem}. Run the whole pipeline, or give the parameters that made it."
+                )
         for name in sorted(written) if only_missing else ():
             if problem := self._problem(name):
                 if name in self._homes:
@@ -129,7 +131,7 @@ class Drafts:
         if not self._catalog.exists(name):
             return "has not been made yet"
         if name not in self._published:
-            return "was made with parameters that are not recorded" if name in self._homes else None
+            return "has no record of what it was made with" if name in self._homes else None
         if problem := difference(self._published[name], self._wanted):
             return problem
         self._accept(name, self._published[name])

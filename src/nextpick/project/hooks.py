@@ -9,6 +9,7 @@ run. `P_decision` comes from `gate_node`, and is carried out last.
 import atexit
 import inspect
 import logging
+import threading
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ class RunHooks:
         self._open: list[PipelineRun] = []
         self._finished: list[PipelineRun] = []
         self._lock: FileLock | None = None
+        self._saving = threading.Lock()  # for ThreadRunner
         atexit.register(self.abandon)
 
     @hook_impl
@@ -131,16 +133,18 @@ class RunHooks:
 
     @hook_impl
     def before_dataset_saved(self, dataset_name: str) -> None:
-        for run in self._open:
-            run.drafts.before_saving(dataset_name)
+        with self._saving:
+            for run in self._open:
+                run.drafts.before_saving(dataset_name)
 
     @hook_impl
     def after_dataset_saved(self, dataset_name: str, data: Any, node: Node) -> None:
         self._saved.add(dataset_name)
         self._describe_runs(data, node)
-        for run in self._open:
-            run.drafts.after_saving(dataset_name, node)
-            run.record(dataset_name, data)
+        with self._saving:
+            for run in self._open:
+                run.drafts.after_saving(dataset_name, node)
+                run.record(dataset_name, data)
 
     @hook_impl(tryfirst=True)
     def after_pipeline_run(self) -> None:

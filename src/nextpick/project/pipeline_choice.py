@@ -1,13 +1,16 @@
 """Which pipelines a command means, and whether its parameters suit them."""
 
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from kedro.pipeline import Pipeline
 
+from nextpick.core.dotlist import SOURCES
 from nextpick.core.errors import NextpickError
 from nextpick.core.naming import chosen_names, known_name
 from nextpick.project.parameters import parameter_names
+from nextpick.project.sources import entry_name
 from nextpick.ratings.settings import MODELS, larc_settings
 from nextpick.sessions.evaluation.comparison import NAMES
 from nextpick.sessions.roster import ROSTER
@@ -31,6 +34,8 @@ def checked_pipelines(
     choices = [name for name in known if name != "__default__"]
     for name in set(named) - set(known):
         raise NextpickError(f"No pipeline is named {name!r}. Choose from: {', '.join(choices)}.")
+    entries = {entry_name(parameters[key]) or "" for key in SOURCES}
+    _refuse_unknown(set(parts) - entries, known)
     names = named or _holding(parts, known, _implied(parameters))
     takes = {name: parameter_names(pipeline.inputs()) for name, pipeline in known.items()}
     taken = {key for name in names for key in takes[name]}
@@ -59,12 +64,22 @@ def _implied(parameters: Mapping[str, Any]) -> list[str]:
 
 def _holding(parts: Collection[str], known: Mapping[str, Pipeline], implied: list[str]) -> list[str]:
     """The commands that Kedro-Viz offers name a node or a dataset, and no pipeline."""
-    held = {
-        name: {node.name for node in pipeline.nodes} | pipeline.datasets() for name, pipeline in known.items()
-    }
-    if not any(held[name] & set(parts) for name in implied):
-        return next(([name] for name in known if name != "__default__" and held[name] & set(parts)), implied)
-    return implied
+    holders = [name for name, pipeline in known.items() if _parts_of(pipeline) & set(parts)]
+    if set(holders) & set(implied):
+        return implied
+    return [name for name in holders if name != "__default__"][:1] or implied
+
+
+def _refuse_unknown(parts: set[str], known: Mapping[str, Pipeline]) -> None:
+    existing = {part for pipeline in known.values() for part in _parts_of(pipeline)}
+    for part in parts - existing:
+        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(part, existing, n=1))
+        raise NextpickError(f"No node or dataset is named {part!r}.{hint}")
+
+
+def _parts_of(pipeline: Pipeline) -> set[str]:
+    datasets = pipeline.datasets()
+    return {node.name for node in pipeline.nodes} | datasets | {name.partition("@")[0] for name in datasets}
 
 
 def _check_models(pipeline: str, takes: set[str], parameters: Mapping[str, Any]) -> None:

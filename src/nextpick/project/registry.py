@@ -11,6 +11,7 @@ from nextpick.serving.mlflow_store import Store
 
 CHAMPION = "champion"
 _UPLOAD_SECONDS, _SLOWEST_BYTES_A_SECOND = 60, 500_000
+_USUAL_FOLDERS = "data/06_models/"
 Tags = dict[str, str]
 
 
@@ -85,7 +86,7 @@ def register(store: Store, name: str, model: LoggedModel, by_hand: bool = False)
     client, tags = store.client, model.tags
     with store.locked(), store.as_default():
         holder = _holder(store, name)
-        if holder and (reason := _refusal(tags, _tags_of(store, holder), by_hand)):
+        if holder and (reason := _refusal(tags, _tags_of(store, holder, tags["folder"]), by_hand)):
             return f"not registered, as models:/{name} holds {reason}"
         if not holder or holder.tags.get("model_id") != tags["model_id"]:
             about = f"{tags['model']} on {tags.get('data', 'data that is not recorded')}"
@@ -112,7 +113,7 @@ def _refusal(new: Tags, holder: Tags, by_hand: bool) -> str | None:
     own, other, is_same_folder = _Standing.of(new), _Standing.of(holder), new["folder"] == holder["folder"]
     if own.is_real > other.is_real or (is_same_folder and (own >= other or by_hand)):
         return None
-    if own > other and new["folder"].startswith("data/06_models/"):
+    if own > other and new["folder"].startswith(_USUAL_FOLDERS):
         return (
             None  # a baseline that was tried first, elsewhere, must not keep the name from the usual folder
         )
@@ -121,15 +122,19 @@ def _refusal(new: Tags, holder: Tags, by_hand: bool) -> str | None:
     return f"{holder['model']}, from real data" if other.is_real else holder["model"]
 
 
-def _tags_of(store: Store, version: Any) -> Tags:
-    """A version that 0.1.0 registered has no tags, and its run's parameters say the same."""
+def _tags_of(store: Store, version: Any, claimant: str) -> Tags:
+    """A version that 0.1.0 registered has no tags, and its run's parameters say the same.
+
+    Any run could register one, so the usual folder may take the name back.
+    """
     if "folder" in version.tags:
         return version.tags
     given = store.ask(lambda: store.client.get_run(version.run_id)).data.params if version.run_id else {}
+    folder = _within(store.project, Path(given.get("out", "")) / "06_models" / version.name)
     return {
         "model": given.get("settings.model", "PIA-GNN"),
         "simulated": given.get("input.simulated", "false"),
-        "folder": _within(store.project, Path(given.get("out", "")) / "06_models" / version.name),
+        "folder": claimant if claimant.startswith(_USUAL_FOLDERS) else folder,
     }
 
 

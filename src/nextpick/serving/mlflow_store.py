@@ -85,7 +85,7 @@ class Store:
 
     @contextmanager
     def as_default(self) -> Iterator[None]:
-        """MLflow looks up a `models:/` address or a logged model in its global store, whichever one a call names."""
+        """MLflow looks up a logged model in its global store, whichever one a call names."""
         import mlflow
 
         if self.is_own:

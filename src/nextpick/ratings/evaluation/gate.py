@@ -124,7 +124,7 @@ def _scores(model: LARC, train: RatingData, held_out: pd.DataFrame) -> dict[str,
 def _is_learned(model: LARC, ratings: pd.DataFrame) -> np.ndarray:
     rated = {user: model.ratings(user) for user in ratings["user"].unique()}
     return np.array(
-        [item in rated[user] for user, item in zip(ratings["user"], ratings["item"], strict=True)]
+        [item in rated[user] for user, item in zip(ratings["user"], ratings["item"], strict=True)], bool
     )
 
 
