@@ -45,6 +45,11 @@ def test_float32_that_lost_digits_is_refused(column):
         read_clicks(pd.DataFrame({"session": [1], "item": 1, column: pd.array([1.7e9], "float32")}))
 
 
+def test_unused_columns_may_hold_anything():
+    frame = pd.DataFrame({"session": 1, "item": [7, 8], "time": 1710428966, "picture": b"\xff\0"})
+    assert items_of(frame.assign(band=pd.cut([1, 2], 2), extra=[{}, {"a": [1]}])) == ["7", "8"]
+
+
 def test_uuids_are_written_the_usual_way():
     item = uuid.UUID(int=7)
     assert items_of(pd.DataFrame({"session": 1, "item": [item, None]})) == [str(item)]

@@ -47,6 +47,7 @@ def rows_of(source, **reading):
         CSV.replace(HEADER, "session_id:token,item_id:token,timestamp:float").replace(",", "\t"),
         CSV.replace("\n2,", "\n2.0,"),
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CSV.splitlines()),
+        CSV.replace("item_id", '"Item\nID"'),
         "\ufeff" + CSV,
         "sep=,\n" + CSV,
         "Clicks, March\nExported by the shop\n\n" + CSV + "Total\n",

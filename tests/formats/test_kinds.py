@@ -68,6 +68,21 @@ def test_order_lines_are_purchases_until_undone(write):
     np.testing.assert_array_equal(table["price"], [1234.5, np.nan, 2.5, 3, np.nan, 4])
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("is_return", [False, True]), ("type", ["item", "refund"]), ("Transaction Type", ["Charge", "Refund"])],
+)
+def test_other_marks_of_a_return(name, values):
+    assert inspect(pd.DataFrame({"order_id": [1, 2], "sku": "a", name: values}))["events"] == {
+        "purchase": 1,
+        "undo": 1,
+    }
+
+
+def test_rows_with_no_mark_are_clicks_where_only_purchases_are_marked():
+    assert inspect(log([None, None, "buy"]))["events"] == {"click": 2, "purchase": 1}
+
+
 def test_a_date_of_cancellation_undoes_an_order():
     orders = pd.DataFrame(
         {"order_id": [1, 2], "sku": "a", "status": "paid", "Cancelled at": [None, "2024-01-02"]}

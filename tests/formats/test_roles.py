@@ -27,6 +27,17 @@ LAYOUTS = {
         "order_purchase_timestamp": T,
     },
     "counter in tens": {"Sales Order No": S, "Item": LINE * 10, "Article Code": I, "Posting Date": T},
+    "counter with gaps": {"Order No": S, "Item": LINE + (LINE > 2), "SKU": I, "Date": T},
+    "counter with a blank": {"order": S, "Item #": LINE.where(LOG.index != 4), "SKU": I, "Date": T},
+    "id before its noun": {"idvisit": S, "idvisitor": U, "server_time": T, "id_product": I},
+    "hashed ids": {"session_id_hash": S, "product_sku_hash": I, "server_timestamp_epoch_ms": epoch(T, "ms")},
+    "compact clock": {"user": U, "item": I, "date": T.dt.strftime("%Y%m%d"), "time": T.dt.strftime("%H%M%S")},
+    "day numbers and telephones": {
+        "user": U,
+        "item": I,
+        "a": NUMBER + 1_500_000_000,
+        "b": epoch(T) / 86400 + 25569,
+    },
     "counter from zero": {"basket": S, "item_no": LINE - 1, "ean": I, "sold_on": T},
     "id of the line": {"order_id": S, "item_id": ROW, "sku": I, "created_at": T},
     "only a product's name": {"Order #": S, "Item #": LINE, "Item Name": I, "Order Date": T},
@@ -98,6 +109,8 @@ def test_layouts_need_no_options(write, layout, step):
         ({"user": U, "item": I, "ts": pd.to_datetime(epoch(T), unit="ms")}, "'ts'.*1970"),
         ({"user": U, "item": I, "ts": epoch(T).map("{:.5E}".format)}, "'ts'.*lost digits"),
         ({"user": U, "item": I, "stamp": T.dt.strftime("%a %b %d %X EST %Y")}, "'stamp'.*not a date"),
+        ({"user": U, "item": I, "Tag": T.dt.strftime("%d. März %Y")}, "'Tag'.*not a date"),
+        ({"visit_num": (S - 988) // USERS, "item": I}, r"'visit_num' counts.*columns\.user"),
         ({"user": [1, 2], "item": ["[1, 2]", "[3, 4]"]}, "'item' holds lists"),
         ({"session": [1, 2], "product_ids": ["1,2", "3,4,5"]}, "'product_ids' holds lists"),
         ({"user": [1, 2], "history": ["N1 N2", "N3"], "item": ["N4", "N5"]}, "'history' holds lists"),
@@ -129,6 +142,12 @@ def test_a_placeholder_is_no_user(nobody):
 
 def test_zero_is_a_user_like_any_other_where_it_behaves_like_one():
     assert inspect(pd.DataFrame({"user": NUMBER, "item": I, "time": T}))["users"] == USERS
+
+
+@pytest.mark.parametrize("nothing", [0, -1, "undefined"])
+def test_a_placeholder_is_no_session(nothing):
+    found = inspect(pd.DataFrame({"session": S.astype(object).where(S % 3 > 0, nothing), "item": I}))
+    assert (found["sessions"], found["removed"]) == (40, {"rows with no session": (S % 3 == 0).sum()})
 
 
 def test_a_login_halfway_through_keeps_the_session_whole():

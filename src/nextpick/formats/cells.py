@@ -77,11 +77,14 @@ def role_text(role: str, name: str, arrays: list[pa.Array]) -> pa.DictionaryArra
     # A date that is typed as a timestamp carries a clock of its own, usually midnight.
     date = pc.replace_substring_regex(date, r"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?Z?$", "")
     date = pc.replace_substring_regex(date, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+    rest = [pc.replace_substring_regex(part, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3") for part in rest]
     return encoded_text(pc.binary_join_element_wise(date, *rest, " "))
 
 
 def readable(array: pa.Array) -> pa.Array:
-    """The array, or an empty one in place of bytes that are no text, such as pictures."""
+    """The array, or an empty one in place of values that have no text, such as pictures or intervals."""
+    if isinstance(array, pa.ExtensionArray) and pa.types.is_nested(array.storage.type):
+        return pa.nulls(len(array))
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
         try:
             return array.cast(pa.string())
@@ -190,7 +193,7 @@ class Cells:
         """Each of `values` as a number, int64 if they are all whole, and which are no number and so are 0."""
         with suppress(pa.ArrowInvalid):
             return self.values.cast(pa.int64()).to_numpy(), np.zeros(len(self.values), bool)
-        text = pc.replace_substring_regex(self.values, "[ '\u2019\u00a0\u202f]", "")
+        text = pc.replace_substring_regex(pc.utf8_normalize(self.values, "NFKC"), "[ '\u2019]", "")
         text = pc.replace_substring(text, "\u2212", "-")
         mark, grouping = (",", ".") if (decimal or self._decimal_mark(text)) == "comma" else (".", ",")
         grouped = pc.match_substring_regex(text, rf"^[+-]?\d{{1,3}}([{grouping}]\d{{3}})+([{mark}]\d*)?$")

@@ -29,6 +29,8 @@ def read_delimited(blocks: Iterator[str], workspace: Workspace) -> Table:
         chosen = None  # it was the first log's, and this file is written another way
     roughly_split = [re.split(re.escape(chosen) if chosen else "::|[,;\t|]", line) for line in lines]
     start, has_header = find_start(roughly_split, workspace.expected_names)
+    if has_header:
+        _join_wrapped_header(lines, start)
     content = [_UNDECODED.sub("?", line) for line in lines[start:] if line.strip(',;|" \t')]
     if not content:
         return Table("CSV", [], [])
@@ -46,6 +48,17 @@ def read_delimited(blocks: Iterator[str], workspace: Workspace) -> Table:
     return Table(
         kind, [name.strip() for name in names], batches, has_header, skipped_above_table(start), parser.broken
     )
+
+
+def _join_wrapped_header(lines: list[str], start: int) -> None:
+    """A spreadsheet's heading may hold line breaks. Blank lines take their place, to keep the numbering."""
+    for end in range(start + 1, min(start + 5, len(lines)) + 1):
+        joined = " ".join(lines[start:end])
+        if joined.count('"') % 2 == 0:
+            lines[start:end] = [joined] + [""] * (end - start - 1)
+            return
+        if not re.search(r'(^|[,;\t|])"[^"]*$', joined):
+            return
 
 
 def _separator(lines: list[str], workspace: Workspace) -> str:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -150,6 +151,9 @@ class _Reader:
             raise NextpickError(f"It says nothing about its items but their ids. {table.names_seen}")
         part.remove_blanks()
         part.remove_lacking("item")
+        ids = part.cells["item"]
+        if re.fullmatch(r"(?i)(grand )?totals?:?|[-=`*]+", ids.values[int(ids.codes[-1])].as_py()):
+            part.remove("a total or a rule below the table", np.arange(len(ids.codes)) == len(ids.codes) - 1)
         self.parts.append(typed_columns(part.cells))
 
 

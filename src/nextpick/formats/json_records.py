@@ -43,9 +43,9 @@ def read_json(stream: IO[str], workspace: Workspace) -> Table:
         "size": max(size, 1 << 24),
     }
     shape: Any = {}
-    shapes = workspace.database.execute(f"SELECT DISTINCT json_structure(json) FROM {_RECORDS}", parameters)
-    for one in sorted(filter(None, (row[0] for row in shapes.fetchall()))):
-        if one.startswith("{"):
+    query = f"SELECT json_structure(json) FROM {_RECORDS} GROUP BY 1 ORDER BY count(*) DESC, 1"
+    for (one,) in workspace.database.execute(query, parameters).fetchall():
+        if one and one.startswith("{"):
             shape = _merged(shape, json.loads(one))
     if not shape:
         raise NextpickError("It holds no JSON records.")
@@ -76,14 +76,14 @@ def _batches(
 
 
 def _merged(known: Any, new: Any) -> Any:
-    """A shape that has the keys of both. Where they disagree, records and lists win over single values."""
+    """A shape with the keys of both. Where they disagree, the one seen first, which is commoner, wins."""
     if isinstance(known, dict) and isinstance(new, dict):
         for key, value in new.items():
             known[key] = _merged(known.get(key), value)
         return known
     if isinstance(known, list) and isinstance(new, list):
         return [_merged(known[0], new[0])]
-    return known if isinstance(known, dict | list) else new
+    return new if known in (None, "NULL") else known
 
 
 def _as_text(shape: Any, depth: int = 0) -> Any:

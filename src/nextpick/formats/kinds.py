@@ -14,6 +14,7 @@ from nextpick.formats.rows import Rows
 
 CLICK, CART, PURCHASE, UNDO, _IGNORED = range(5)
 _CODES = {kind: code for code, kind in enumerate((*KINDS, IGNORED))}
+_BLANKS = {word.casefold() for word in MISSING.to_pylist()}
 
 
 def take_kinds(rows: Rows, reading: Reading) -> None:
@@ -27,9 +28,8 @@ def take_kinds(rows: Rows, reading: Reading) -> None:
                 )
     kinds = _of_words(rows, reading) if "event" in rows.cells else None
     is_orders = rows.learned["is_orders"] or (quantity is not None and "session" not in rows.cells)
-    is_orders = rows.learned["is_orders"] = kinds is None and (
-        first_log.is_orders if first_log else is_orders
-    )
+    is_orders = kinds is None and (is_orders or bool(first_log and first_log.is_orders))
+    rows.learned["is_orders"] = is_orders
     if is_orders:
         kinds = np.full(len(rows.cells["item"].codes), PURCHASE, np.int8)
         kinds[_is_credit_note(rows)] = UNDO
@@ -56,21 +56,26 @@ def _of_words(rows: Rows, reading: Reading) -> np.ndarray | None:
     usual = {spelling.casefold(): usual_kind(spelling) for spelling in spellings}
     given = _given_kinds(cells, sorted(counts), reading)
     known = {word: kind for word, kind in usual.items() if kind}
+    plain_kind = "purchase" if rows.learned["is_orders"] else "click"
     if first_log and first_log.other_words:
         kinds, other_words = known | first_log.kinds | given, first_log.other_words
     else:
         kinds = known | given
-        other_words = IGNORED if {"click", "cart", "purchase"} & set(kinds.values()) else "click"
+        other_words = IGNORED if {"click", "cart", "purchase"} & set(kinds.values()) else plain_kind
+        if not {"click", plain_kind} & set(
+            kinds.values()
+        ):  # only the rows that are something else are marked
+            kinds = {word: plain_kind for word in counts if word in _BLANKS and kinds} | kinds
         if not given and len(known) == len(counts) and set(known.values()) == {IGNORED}:
             kinds = dict.fromkeys(known, "click")  # a log of nothing but likes
         _refuse_mostly_unknown(cells, counts, kinds, other_words)
-    if not kinds and other_words == "click" and not first_log and len(counts) > 1:
+    if not kinds and other_words != IGNORED and not first_log and len(counts) > 1:
         rows.notes.append(
             f"'{cells.name}' has no usual word for an event ({_listed(counts)}), so all its rows are alike. "
             "reading.kinds says what they mean, as in reading.kinds.purchase=WORD."
         )
     rows.learned["other_words"] = other_words
-    if not kinds and other_words == "click":
+    if not kinds and other_words != IGNORED:
         del rows.cells["event"]
         return None
     kinds = {word: kinds.get(word, other_words) for word in counts}
@@ -102,7 +107,7 @@ def _refuse_mostly_unknown(
     cells: Cells, counts: Counter[str], kinds: dict[str, str], other_words: str
 ) -> None:
     """The commonest event is most likely the click, and ignoring it would lose the log."""
-    unknown = [word for word, _ in counts.most_common() if word not in kinds]
+    unknown = [word for word, _ in counts.most_common() if word not in kinds and word not in _BLANKS]
     if other_words == IGNORED and unknown:
         lost, clicks = (
             sum(counts[word] for word in unknown),
@@ -111,7 +116,8 @@ def _refuse_mostly_unknown(
         if lost > counts.total() / 2 or (not clicks and lost > counts.total() / 4):
             raise NextpickError(
                 f"Many events in '{cells.name}' are of unknown types: {_listed(unknown)}. Say what they are, "
-                f"as in reading.kinds.click={unknown[0]} or reading.kinds.ignored={unknown[0]}."
+                f"as in reading.kinds.click={unknown[0]} or reading.kinds.ignored={unknown[0]}, "
+                "or set columns.event=none."
             )
 
 

@@ -1,6 +1,7 @@
 """The roles that a column's name proposes. Whether its values suit them is decided in `roles`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -63,12 +64,24 @@ _LAST_WORDS = {
     "event": ["(event|action|behaviou?r|activity|interaction)( ?(type|name|kind|code))?", "type|kind|verb"],
     "price": ["unit price", "price( usd| eur| gbp)?"],
     "quantity": ["quantity|qty", "(quantity|qty) (ordered|sold|purchased)"],
-    "status": ["status", "cancell?ed( at| on)?|refunded( at| on)?|returned"],
+    "status": [
+        "status",
+        "cancell?ed( at| on)?|refunded( at| on)?|returned|is (return|refund|cancel\\w*|void\\w*)",
+    ],
     "title": ["title", f"({_PRODUCTS.replace(' ', '|')}|display|prod|lineitem) name"],
-    "categories": ["(genres?|categor(y|ies))( (names?|path|code|list|ids?))?", "tags", "product type"],
+    "categories": [
+        "(genres?|categor(y|ies))( (names?|path|code|list|ids?))?",
+        "tags",
+        "product type( name)?",
+    ],
     "year": ["year"],
 }
-_LABELS = {"item": [f"({_PRODUCTS.replace(' ', '|')}|lineitem) (name|title|handle|slug|url)"]}
+_LABELS = {
+    "item": [
+        f"({_PRODUCTS.replace(' ', '|')}|lineitem) (name|title|handle|slug|url|description)",
+        "^(items|products|game)",
+    ]
+}
 # After one of these, the name is a count, a flag, or about something other than the row's own event.
 _NOT_ITS_OWN = {
     *("is", "has", "new", "returning", "n", "nb", "num", "count", "total", "per", "of", "avg", "average"),
@@ -86,7 +99,7 @@ def plain(name: str) -> str:
 
 def words(name: str) -> list[str]:
     """The lower-case words of a name, however they are joined."""
-    bare = re.sub(r":(token|float)(_seq)?$", "", name)
+    bare = re.sub(r":(token|float)(_seq)?$", "", unicodedata.normalize("NFKC", name))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", bare)
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
@@ -121,8 +134,10 @@ def rank(name: str, role: str) -> float | None:
         return usual.index(plain(leaf(name))) + min(name.count("."), 9) * 100
     endings = _ID_ENDINGS.split()
     for place, noun in enumerate(_NUMBERED.get(role, "").split()):
-        if ending := re.search(rf"{noun}s?({'|'.join(endings)})$", "".join(parts)):
-            return BY_WORD + place + endings.index(ending[1]) / 100
+        if ending := re.search(
+            rf"{noun}s?({'|'.join(endings)})(hash(ed)?|str|int)?$|^id{noun}$", "".join(parts)
+        ):
+            return BY_WORD + place + endings.index(ending[1] or "id") / 100
     units = _UNITS if role == "time" else ""
     for base, patterns in ((BY_WORD + 500, _LAST_WORDS[role]), (BY_LABEL, _LABELS.get(role, []))):
         for place, pattern in enumerate(patterns):

@@ -25,11 +25,13 @@ def forget_placeholders(rows: Rows, first_log: FirstLog | None) -> None:
         cells = rows.cells[role]
         words = pa.array(_NOT_SET if role == "item" else _NOBODY)
         is_nobody = ~flags(pc.ascii_is_decimal(cells.values))
-        is_nobody[is_nobody] = are_among(pc.ascii_lower(cells.values.filter(is_nobody)), words)
-        if role in ("user", "visitor") and matches(cells.values, _MAY_BE_NOBODY).any():
-            known = first_log.placeholders if first_log else {}
-            verdicts = {code: known.get(code, judged) for code, judged in _judged_codes(cells).items()}
-            rows.learned["placeholders"] = verdicts | rows.learned.get("placeholders", {})
+        texts = pc.ascii_lower(cells.values.filter(is_nobody))
+        is_nobody[is_nobody] = are_among(texts, words) | matches(texts, r"^(guest|anonymous|no-?reply)@")
+        if role != "item" and matches(cells.values, _MAY_BE_NOBODY).any():
+            known, verdicts = first_log.placeholders if first_log else {}, {}
+            for code, judged in _judged_codes(cells, is_session=role == "session").items():
+                key = f"{cells.name}={code}"
+                verdicts[code] = rows.learned.setdefault("placeholders", {})[key] = known.get(key, judged)
             whole = pc.replace_substring_regex(cells.values, r"\.0+$", "")
             is_nobody |= flags(pc.is_in(whole, pa.array([c for c in verdicts if verdicts[c]], pa.string())))
         if is_nobody.any():
@@ -45,7 +47,7 @@ def forget_placeholders(rows: Rows, first_log: FirstLog | None) -> None:
                 rows.notes.append(f"Took {listed} in '{cells.name}' to mean no {role}.")
 
 
-def _judged_codes(cells: Cells) -> dict[str, bool]:
+def _judged_codes(cells: Cells, is_session: bool) -> dict[str, bool]:
     """For each id such as 0 or -1, whether it stands for many people. In other logs, 0 is just the first."""
     ids = cells.ids()
     counts = pd.Series(np.bincount(ids.codes[ids.codes >= 0]), ids.categories)
@@ -59,10 +61,14 @@ def _judged_codes(cells: Cells) -> dict[str, bool]:
         if code == "-1" and not (numbers < 0).any():
             return True
         if len(numbers) < min(len(others), 100_000) / 2:  # the real ids are not numbers
-            return True
+            return not is_session or count > 2 * others.median()
         spacing = np.ptp(numbers) / len(numbers)
         is_apart = np.abs(numbers - float(code)).min() > 20 * spacing
-        return count > 2 * others.median() if is_apart else count >= max(2.5 * others.max(), 20)
+        if is_apart or is_session:  # a session that is only long may be a robot's
+            return is_apart and count > 2 * others.median()
+        busiest = others.max()
+        stands_out = count >= 1.5 * busiest and count - busiest >= 3 * (busiest - others.median())
+        return count >= 20 and (stands_out or count >= 2.5 * busiest)
 
     return {code: bool(is_nobody(code, count)) for code, count in counts[is_code].items()}
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from nextpick.core.errors import NextpickError
+from nextpick.formats.counters import counts_lines, counts_visits
 from nextpick.formats.events import usual_kind
 from nextpick.formats.names import (
     BY_LABEL,
@@ -28,6 +28,7 @@ from nextpick.formats.options import Columns, FirstLog, is_left_out, several
 from nextpick.formats.sample import Sample
 from nextpick.formats.time_columns import choose_time
 
+_MOST_KINDS = 200
 _BRACKETED_LIST = r"^[\[{(].*[, ].*[\]})]$|^\[.*\]$"
 _ANY_LIST = rf"{_BRACKETED_LIST}|^[\w.-]+([,;|] ?[\w.-]+)+$|^\S*\d\S*( \S*\d\S*)+$"
 
@@ -39,7 +40,7 @@ class Choice:
     sample: Sample
     found: dict[str, list[int]] = field(default_factory=dict)
     settled: set[str] = field(default_factory=set)  # by the user or by an earlier table, so not to be revised
-    is_orders: bool = False
+    is_unnamed_order: bool = False
     notes: list[str] = field(default_factory=list)
 
     def at(self, role: str) -> int | None:
@@ -48,6 +49,11 @@ class Choice:
     @property
     def owner(self) -> int | None:
         return self.at("session" if "session" in self.found else "user")
+
+    @property
+    def is_orders(self) -> bool:
+        session = self.at("session")
+        return self.is_unnamed_order or (session is not None and names_an_order(self.sample.names[session]))
 
     def free(self) -> list[int]:
         taken = {at for positions in self.found.values() for at in positions}
@@ -81,8 +87,6 @@ def choose_roles(sample: Sample, roles: Sequence[str], columns: Columns, earlier
         free = [at for at in choice.free() if names[at] not in passed_over]
         if positions := _CHOOSERS[role](choice, free):
             choice.found[role] = positions
-    if "session" in choice.found:
-        choice.is_orders |= names_an_order(names[choice.found["session"][0]])
     return choice
 
 
@@ -130,6 +134,11 @@ def _session(choice: Choice, free: list[int]) -> list[int]:
         # Each list is a session, unless it is a user's history with a time for each item.
         row, times = names.index(SEQUENCE_NUMBER), proposed(names, "time", free)
         return [row] if "user" not in choice.found or all(sample.determines(row, at) for at in times) else []
+    if candidates and "user" not in choice.found and counts_visits(sample, candidates[0]):
+        raise NextpickError(
+            f"'{names[candidates[0]]}' counts each visitor's visits, so it needs a user column beside it. "
+            "Name that with columns.user=NAME."
+        )
     return candidates[:1] or _unnamed_order(choice, free)
 
 
@@ -137,11 +146,11 @@ def _unnamed_order(choice: Choice, free: list[int]) -> list[int]:
     """A column called just "Name" or "id" is an order's if it groups lines of one customer and one moment."""
     sample, names = choice.sample, choice.sample.names
     is_lines = bool(proposed(names, "quantity")) or any(has_word(name, "line ?items?") for name in names)
-    constants = [*choice.found.get("user", []), *list(proposed(names, "time", free))[:1]]
+    users, times = choice.found.get("user", []), list(proposed(names, "time", free))[:1]
     for at in free:
         bare = plain(leaf(names[at]))
         if bare == "order" or (is_lines and bare in ("name", "id", "number", "no", "reference", "ref")):
-            codes = sample.codes(at)
+            codes, constants = sample.codes(at), users if bare == "order" else users + times
             # A click's place in its session changes from row to row, and an order's number does not.
             repeats = (np.diff(codes) == 0).sum()
             is_runs = 0 < repeats >= 0.9 * (len(sample) - sample.distinct(at)) and codes.min() >= 0
@@ -150,7 +159,7 @@ def _unnamed_order(choice: Choice, free: list[int]) -> list[int]:
                 and sample.distinct(at) > 1
                 and all(sample.determines(at, other) for other in constants)
             ):
-                choice.is_orders = True
+                choice.is_unnamed_order = True
                 return [at]
     return []
 
@@ -158,12 +167,12 @@ def _unnamed_order(choice: Choice, free: list[int]) -> list[int]:
 def _item(choice: Choice, free: list[int]) -> list[int]:
     sample, names = choice.sample, choice.sample.names
     ranks = _ids(choice, "item", free)
-    counters = [at for at in ranks if _counts_lines(choice, at, has_rival=len(ranks) > 1)]
+    counters = [at for at in ranks if counts_lines(sample, at, choice.at("session"), len(ranks) > 1)]
     candidates = [at for at in ranks if at not in counters]
     if counters and not candidates:
         raise NextpickError(
-            f"'{names[counters[0]]}' counts the lines of each '{names[choice.owner or 0]}', so it is no item "
-            "id. Name the item's column with columns.item=NAME."
+            f"'{names[counters[0]]}' counts the lines of each order or session, so it is no item id. "
+            "Name the item's column with columns.item=NAME."
         )
     fullest = max(map(sample.filled, candidates), default=0)
 
@@ -181,32 +190,6 @@ def _item(choice: Choice, free: list[int]) -> list[int]:
         choice.notes += [f"'{names[at]}' counts lines, so it is not the item." for at in counters]
     _refuse_lists(choice, free, candidates[:1])
     return candidates[:1]
-
-
-def _counts_lines(choice: Choice, at: int, has_rival: bool) -> bool:
-    """Whether the column runs 1, 2, 3 or 10, 20, 30 within each session, in any order of rows."""
-    sample, owner = choice.sample, choice.owner
-    if sample.share(at, r"^\d{1,6}(\.0)?$") < 1:
-        return False
-    cells = sample.cells(at)
-    numbers = cells.numbers("point")[0][cells.codes]
-    start, step = numbers.min(), np.diff(np.unique(numbers)).min(initial=10**6)
-    if start not in (0, step):
-        return False
-    places = ((numbers - start) // step).astype(np.int64)
-    # Where no column names the orders, each one is a run of rows that starts the count again.
-    by_runs = "session" not in choice.found or owner is None
-    groups = np.cumsum(places == 0) if by_runs else sample.codes(owner)
-    lines = pd.Series(places).groupby(groups).agg(["size", "nunique", "max"])
-    lines = lines[lines["size"] > 1] if by_runs else lines
-    is_count = (lines["size"] == lines["nunique"]) & (lines["size"] == lines["max"] + 1)
-    if not is_count[lines["size"] > 1].any() or is_count.mean() < 0.9:
-        return False
-    # With no other column to turn to, a few short sessions of items 1, 2 and 3 may be just that.
-    is_plain = plain(sample.names[at]) in ("item", "itemid") and "#" not in sample.names[at]
-    if by_runs and lines["size"].nunique() == 1:
-        return has_rival and len(lines) > 1
-    return len(lines) > 1 if has_rival else len(lines) >= 10 and (lines["size"].nunique() > 2 or not is_plain)
 
 
 def _refuse_lists(choice: Choice, free: list[int], chosen: list[int]) -> None:
@@ -259,7 +242,7 @@ def _rating(choice: Choice, free: list[int]) -> list[int]:
 
 def _known_kinds(sample: Sample, at: int) -> tuple[float, set[str]]:
     """The share of the rows whose value is a usual word for an event, and the kinds that they mean."""
-    if sample.distinct(at) > 200:
+    if sample.distinct(at) > _MOST_KINDS:
         return 0, set()
     cells = sample.cells(at)
     kinds = [
@@ -282,12 +265,14 @@ def _event(choice: Choice, free: list[int]) -> list[int]:
         if has_word(names[at], "page|screen|url|path|source|referrer|payment|product|item|traffic"):
             return False
         if at in ranks:
-            return share > 0.5 and not kinds.isdisjoint({"click", "purchase"})
+            is_of_lines = choice.is_orders and "undo" in kinds
+            return is_of_lines or (share > 0.5 and not kinds.isdisjoint({"click", "purchase"}))
         return share > 0.9 and "click" in kinds and not kinds.isdisjoint({"cart", "purchase"})
 
     speaking = [at for at in dict.fromkeys([*ranks, *known]) if speaks_of_events(at)]
     # Unknown words make no difference until reading.kinds or reading.events gives them a meaning.
     silent = [at for at in ranks if at in sure or (plain(names[at]) == "type" and not known[at][1])]
+    silent = [at for at in silent if sample.distinct(at) <= _MOST_KINDS]
     return [*sorted(speaking, key=lambda at: known[at][0] < 0.5), *silent][:1]
 
 

@@ -10,7 +10,10 @@ import pyarrow.compute as pc
 from nextpick.formats.cells import MISSING, Cells, flags, matches, readable
 
 SAMPLE_ROWS = 20_000
-_NUMBER = r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,' ]*([eE][-+]?\d+)?\)?-? ?(\p{Sc}|[A-Z]{3})?$|^[-+]?\.\d+$"
+_NUMBER = (
+    r"^[-+(\x{2212}]?\p{Sc}? ?\d[\d.,' \x{a0}\x{202f}\x{2019}]*"
+    r"([eE][-+]?\d+)?\)?-? ?(\p{Sc}|[A-Z]{3})?$|^[-+]?\.\d+$"
+)
 
 
 class Sample:

@@ -11,10 +11,12 @@ from nextpick.formats.times import EARLIEST, is_numerals, is_whole_days, likelie
 
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _CLOCK = r"(?i)^\d\d?:\d\d[\d:.,]*[ \x{202f}]?([ap]\.?m\.?)?$"
+_COMPACT_CLOCK = r"^([01]\d|2[0-3])[0-5]\d[0-5]\d$"
 # Unlike a version number, a date under an unknown name has a full year, slashes, a month's name or a clock.
 _DATE = (
     r"(?i)^(\w{3,9},? )?(\d{4}[-/.年] ?\d\d?[-/.月] ?\d|\d\d?[-/.] ?\d\d?[-/.] ?\d{4}|\d\d?/\d\d?/\d\d\b"
-    r"|\d\d?[-.]\d\d?[-.]\d\d \d\d?:|\d{8}T\d{4}|(\d\d?\w{0,2}[-/. ]+)?"
+    r"|\d\d?[-.]\d\d?[-.]\d\d \d\d?:|\d{8}T\d{4}|\d\d?\.? (de )?\pL{3,}\.? (de )?(19|20)\d\d($|[, ]+\d\d?:)"
+    r"|(\d\d?\w{0,2}[-/. ]+)?"
     r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[-/., ]+\d\d?([-/, ]|\d\d|$|st|nd|rd|th))"
 )
 _OF_SOMETHING_ELSE = (
@@ -40,6 +42,7 @@ def choose_time(
     usable = [at for at in dated if not _is_of_something_else(sample, at, found)]
     calendar = {plain(leaf(names[at])): at for at in reversed(free) if plain(leaf(names[at])) in _CALENDAR}
     clocks = [at for at in free if not has_word(names[at], _DURATION) and sample.share(at, _CLOCK) > 0.9]
+    clocks += [at for at in proposed(names, "time", free) if sample.share(at, _COMPACT_CLOCK) == 1]
     clock = [*proposed(names, "time", clocks), *clocks][:1]
     if "hour" in calendar and not clock and sample.share(calendar["hour"], r"^([01]?\d|2[0-3])$") > 0.9:
         clock = [calendar[part] for part in _CALENDAR[3:] if part in calendar]
@@ -54,6 +57,8 @@ def choose_time(
         chosen = list(named)[:1]
     if unused := [f"'{names[at]}'" for at in dated if at not in chosen]:
         notes.append(f"Did not use the dates in {', '.join(unused[:8])}. columns.time chooses the time.")
+    if not chosen and (undated := [at for at in proposed(names, "time", free) if at not in dated]):
+        notes.append(f"'{names[undated[0]]}' holds no dates, so it is not the time.")
     return chosen
 
 
@@ -69,7 +74,9 @@ def _rank(name: str) -> float:
 
 
 def _suggests_time(name: str) -> bool:
-    return _rank(name) < np.inf or has_word(name, r"\w*time\w*|\w*date\w*|start\w*|ts|t|epoch")
+    return _rank(name) < np.inf or has_word(
+        name, r"\w*time\w*|\w*date\w*|start\w*|ts|t|epoch|datum|fecha|data"
+    )
 
 
 def _may_hold_dates(sample: Sample, at: int) -> bool:
@@ -93,7 +100,8 @@ def _holds_dates(sample: Sample, at: int, times: np.ndarray) -> bool:
     # Under another name, only a narrow band of numbers is more likely times than codes or amounts.
     low, high = np.quantile(valid, [0.05, 0.95])
     is_narrow = _YEARS_1995_TO_2050[0] < low < high < min(low + 3650 * DAY, _YEARS_1995_TO_2050[1])
-    return is_narrow and sample.share(at, r"^\d{8}") > 0.9 and not has_word(name, "phone|ean|upc|isbn|gtin")
+    is_long = sample.share(at, r"^\d{8}|^\d{5}[.,]\d{4}") > 0.5
+    return is_narrow and is_long and not has_word(name, "phone|ean|upc|isbn|gtin")
 
 
 def _is_of_something_else(sample: Sample, at: int, found: dict[str, list[int]]) -> bool:
@@ -104,7 +112,9 @@ def _is_of_something_else(sample: Sample, at: int, found: dict[str, list[int]]) 
         return False
     items = list(proposed(sample.names, "item"))[:1]
     keys = [key for key in items if sample.distinct(key) * 3 < len(sample)]
-    if "user" in found and "session" in found:
+    if "user" in found and is_numerals(sample.cells(at)) and not _suggests_time(sample.names[at]):
+        keys += found["user"]  # a long number of each user's own, such as a telephone's
+    elif "user" in found and "session" in found:
         keys += [
             key for key in found["user"] if sample.distinct(key) * 2 < sample.distinct(found["session"][0])
         ]

@@ -66,8 +66,9 @@ def _is_running_clock(rows: Rows, times: Times) -> bool:
     owners = rows.cells["session" if "session" in rows.cells else "user"].ids().codes
     by_owner = np.argsort(owners, kind="stable")
     steps = np.diff(moments[by_owner])[np.diff(owners[by_owner]) == 0]
-    if not len(steps) or ((steps >= 0).all() and (steps >= 1_000_000).mean() >= 0.9):
-        if (np.diff(moments) >= 0).all() or "rating" in rows.cells:
+    is_sorted = (np.diff(moments) >= 0).all()
+    if ((steps >= 0).all() and (steps >= 1_000_000).mean() >= 0.9) if len(steps) else is_sorted:
+        if is_sorted or "rating" in rows.cells:
             return True
         if times.unit and "session" in rows.cells and "order" not in rows.cells:
             return False
