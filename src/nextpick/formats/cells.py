@@ -83,7 +83,8 @@ def role_text(role: str, name: str, arrays: list[pa.Array]) -> pa.DictionaryArra
 
 def readable(array: pa.Array) -> pa.Array:
     """The array, or an empty one in place of values that have no text, such as pictures or intervals."""
-    if isinstance(array, pa.ExtensionArray) and pa.types.is_nested(array.storage.type):
+    values = array.dictionary if pa.types.is_dictionary(array.type) else array
+    if isinstance(values, pa.ExtensionArray) and pa.types.is_nested(values.storage.type):
         return pa.nulls(len(array))
     if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
         try:
@@ -175,6 +176,11 @@ class Cells:
 
     def ids(self) -> pd.Categorical:
         """The ids as written, except that 7.0 is 7, with categories in order of first appearance."""
+        distinct, codes = self.distinct_ids()
+        return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype="str"), validate=False)
+
+    def distinct_ids(self) -> tuple[pa.Array, np.ndarray]:
+        """The distinct ids, and each row's place among them, or -1."""
         is_missing = are_among(self.values, MISSING)
         values = pc.if_else(is_missing, None, self.values) if is_missing.any() else self.values
         if flags(pc.match_substring(values, ".")).any() or flags(pc.match_substring(values, "+")).any():
@@ -186,8 +192,7 @@ class Cells:
             if not matches(values, r"^\d+\.\d*[1-9]").any():
                 values = pc.replace_substring_regex(values, r"^(-?\d+)\.0+$", r"\1")
         distinct = pc.dictionary_encode(values)
-        codes = distinct.indices.fill_null(-1).to_numpy()[self.codes]
-        return pd.Categorical.from_codes(codes, pd.Index(distinct.dictionary, dtype="str"), validate=False)
+        return distinct.dictionary, distinct.indices.fill_null(-1).to_numpy()[self.codes]
 
     def numbers(self, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
         """Each of `values` as a number, int64 if they are all whole, and which are no number and so are 0."""

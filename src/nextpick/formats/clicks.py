@@ -96,7 +96,7 @@ def _settle_columns(rows: Rows, reading: Reading) -> None:
 
 def _spread_over_lines(rows: Rows) -> None:
     """An export may give an order's customer, time and status on its first line only."""
-    orders = rows.cells["session"].ids().codes
+    orders = rows.cells["session"].distinct_ids()[1]
     for role in (role for role in ("user", "time", "status") if role in rows.cells):
         cells = rows.cells[role]
         lacking = cells.missing()

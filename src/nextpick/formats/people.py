@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextpick.formats.cells import Cells, are_among, flags, matches, one_array
+from nextpick.formats.cells import MISSING, Cells, are_among, flags, matches, one_array
 from nextpick.formats.options import FirstLog
 from nextpick.formats.ordering import USUAL_GAP_MINUTES
 from nextpick.formats.rows import Rows
@@ -17,6 +17,7 @@ _NOBODY = [
     "00000000-0000-0000-0000-000000000000",
 ]
 _MAY_BE_NOBODY = r"^(0+|-1|-?9{3,})(\.0+)?$"
+_MAY_BE_NO_SESSION = r"^(0+|-1)(\.0+)?$"
 
 
 def forget_placeholders(rows: Rows, first_log: FirstLog | None) -> None:
@@ -27,7 +28,8 @@ def forget_placeholders(rows: Rows, first_log: FirstLog | None) -> None:
         is_nobody = ~flags(pc.ascii_is_decimal(cells.values))
         texts = pc.ascii_lower(cells.values.filter(is_nobody))
         is_nobody[is_nobody] = are_among(texts, words) | matches(texts, r"^(guest|anonymous|no-?reply)@")
-        if role != "item" and matches(cells.values, _MAY_BE_NOBODY).any():
+        suspect = _MAY_BE_NO_SESSION if role == "session" else _MAY_BE_NOBODY
+        if role != "item" and matches(cells.values, suspect).any():
             known, verdicts = first_log.placeholders if first_log else {}, {}
             for code, judged in _judged_codes(cells, is_session=role == "session").items():
                 key = f"{cells.name}={code}"
@@ -36,31 +38,25 @@ def forget_placeholders(rows: Rows, first_log: FirstLog | None) -> None:
             is_nobody |= flags(pc.is_in(whole, pa.array([c for c in verdicts if verdicts[c]], pa.string())))
         if is_nobody.any():
             rows.cells[role] = cells.blanked(is_nobody)
-            if named := set(cells.values.filter(is_nobody).to_pylist()) - {
-                "null",
-                "NULL",
-                "None",
-                "N/A",
-                "n/a",
-            }:
+            if named := set(cells.values.filter(is_nobody).to_pylist()) - set(MISSING.to_pylist()):
                 listed = " and ".join(f"'{value}'" for value in sorted(named))
                 rows.notes.append(f"Took {listed} in '{cells.name}' to mean no {role}.")
 
 
 def _judged_codes(cells: Cells, is_session: bool) -> dict[str, bool]:
     """For each id such as 0 or -1, whether it stands for many people. In other logs, 0 is just the first."""
-    ids = cells.ids()
-    counts = pd.Series(np.bincount(ids.codes[ids.codes >= 0]), ids.categories)
-    is_code = counts.index.str.match(_MAY_BE_NOBODY)
-    others = counts[~is_code]
-    numbers = np.sort(pd.to_numeric(others.index[:100_000], errors="coerce").dropna().to_numpy(float))
+    ids, codes = cells.distinct_ids()
+    counts = np.bincount(codes[codes >= 0])
+    is_code = matches(ids, _MAY_BE_NO_SESSION if is_session else _MAY_BE_NOBODY)
+    others, some = pd.Series(counts[~is_code]), ids.filter(~is_code)[:100_000].to_pandas()
+    numbers = pd.to_numeric(some, errors="coerce").dropna().to_numpy(float)
 
     def is_nobody(code: str, count: int) -> bool:
         if len(others) < 3:
             return code == "-1"
         if code == "-1" and not (numbers < 0).any():
             return True
-        if len(numbers) < min(len(others), 100_000) / 2:  # the real ids are not numbers
+        if len(numbers) < len(some) / 2:  # the real ids are not numbers
             return not is_session or count > 2 * others.median()
         spacing = np.ptp(numbers) / len(numbers)
         is_apart = np.abs(numbers - float(code)).min() > 20 * spacing
@@ -70,7 +66,8 @@ def _judged_codes(cells: Cells, is_session: bool) -> dict[str, bool]:
         stands_out = count >= 1.5 * busiest and count - busiest >= 3 * (busiest - others.median())
         return count >= 20 and (stands_out or count >= 2.5 * busiest)
 
-    return {code: bool(is_nobody(code, count)) for code, count in counts[is_code].items()}
+    suspects = zip(ids.filter(is_code).to_pylist(), counts[is_code], strict=True)
+    return {code: bool(is_nobody(code, count)) for code, count in suspects}
 
 
 def prefer_fuller_id(rows: Rows) -> None:

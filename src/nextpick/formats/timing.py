@@ -63,7 +63,7 @@ def _is_running_clock(rows: Rows, times: Times) -> bool:
     If they do neither, they are durations or codes, and the read stops.
     """
     moments = rows.arrays["time"].view(np.int64)
-    owners = rows.cells["session" if "session" in rows.cells else "user"].ids().codes
+    owners = rows.cells["session" if "session" in rows.cells else "user"].distinct_ids()[1]
     by_owner = np.argsort(owners, kind="stable")
     steps = np.diff(moments[by_owner])[np.diff(owners[by_owner]) == 0]
     is_sorted = (np.diff(moments) >= 0).all()
