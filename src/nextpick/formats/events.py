@@ -12,7 +12,10 @@ _CART = r"\w*carts?|\w*baskets?|(addto)?bag|trolley|warenkorb|panier"
 _VIEW = r"view\w*|open\w*|show\w*"
 # The first pattern that a name's words match decides, so "remove from cart" is no cart.
 _MEANINGS = [
-    (IGNORED, r"\w*wish\w*|fav\w*|(un|dis)?like[ds]?|compare\w*|share[ds]?|review(s|ed)?|rat(e|ed|ing)"),
+    (
+        IGNORED,
+        r"\w*wish\w*|fav(s|ou?rite\w*)?|(un|dis)?like[ds]?|compare\w*|share[ds]?|review(s|ed)?|rat(e|ed|ing)",
+    ),
     (IGNORED, r"impressions?|bookmark\w*|saved?|watchlist|playlist|coupon|promotion|fail\w*|abandon\w*"),
     ("undo", r"remov\w+|delet\w+|return(s|ed)?|refund\w*|cancel\w*|void(ed)?|chargeback|undo|uncart"),
     (IGNORED, rf"({_VIEW}) ?({_CART})|({_CART}) ({_VIEW}|page|update\w*)|update\w* ({_CART})"),
