@@ -15,7 +15,7 @@ from benchmarks.http_load import http_latency
 from benchmarks.measure import recall_and_mrr, run_pipeline, seconds
 from nextpick.formats.clicks import read_clicks
 from nextpick.sessions.data.log import make_pairs
-from nextpick.sessions.ranking.rankers import NetworkRanker
+from nextpick.sessions.ranking.path import Ranker, Request
 
 HERE = Path(__file__).parent
 
@@ -34,20 +34,22 @@ def held_out_sessions(clicks: Path) -> list[list[str]]:
 def variant(model: nextpick.PIAGNN, bfloat16: bool, second_stage: bool) -> nextpick.PIAGNN:
     settings = model.settings.model_copy(update={"bfloat16": bfloat16})
     return model.of(
-        replace(model.state, settings=settings, reranker=model.state.reranker if second_stage else None)
+        replace(model.state, settings=settings, rankers=model.state.rankers if second_stage else {})
     )
 
 
 def shortlist_recall(model: nextpick.PIAGNN, sessions: list[list[str]]) -> float:
     """The share of the network's exact top 20 that its shortlist keeps."""
-    ranker, found = NetworkRanker(replace(model.state, reranker=None)), []
+    ranker, found = Ranker(model.state).without_rankers(), []
     for start in range(0, len(sessions), 250):
         prefixes = model._prefixes(sessions[start : start + 250], None)
         prefixes = prefixes[prefixes.known_clicks() > 0]
         with torch.inference_mode():
-            intent = ranker.intent(prefixes)
-            exact = intent.all_scores(ranker.table, intent.graphs.items).topk(20).indices.numpy()
-        found.append((exact[:, :, None] == ranker.rank(prefixes, 20).items[:, None]).any(axis=2))
+            intent = ranker.first.intent(prefixes)
+            exact = intent.all_scores(ranker.first.table, intent.graphs.items).topk(20).indices.numpy()
+        found.append(
+            (exact[:, :, None] == ranker.rank(prefixes, 20, Request("next")).items[:, None]).any(axis=2)
+        )
     return float(np.concatenate(found).mean())
 
 

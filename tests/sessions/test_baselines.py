@@ -9,26 +9,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from nextpick.core.vocabulary import Vocabulary
-from nextpick.sessions.data.catalogue import Catalogue
-from nextpick.sessions.data.log import SessionLog
+from nextpick.core.catalogue import Catalogue
 from nextpick.sessions.network.intent import Intent
 from nextpick.sessions.network.weights import Weights
-from nextpick.sessions.ranking.rankers import ranker_for
+from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.state import State
 from nextpick.sessions.training.loss import bpr_loss
-from tests.sessions.helpers import graphs_of, prefixes_of, random_weights
+from tests.sessions.helpers import graphs_of, log_of, prefixes_of, random_weights
 
 ITEMS, D = 6, 6
 LOG = [[0, 1], [0, 2, 1], [0, 2], [3, 3, 3, 3, 4]]
 
 
 def rule(model, sessions=LOG, **values):
-    settings, packed = piagnn_settings("default", {"model": model, "rule": values}), prefixes_of(sessions)
-    log = SessionLog(packed.items, np.append(0, packed.stop), packed.users, np.zeros((len(sessions), 2), int))
-    catalogue = Catalogue(Vocabulary(range(ITEMS)), np.bincount(log.items, minlength=ITEMS))
-    return ranker_for(State(settings, 0, catalogue, Vocabulary(), Weights(settings), log))
+    settings, log = piagnn_settings("default", {"model": model, "rule": values}), log_of(sessions)
+    catalogue, clicks = Catalogue().extended(range(ITEMS)), np.bincount(log.items, minlength=ITEMS)
+    return Ranker(State(settings, 0, Weights(settings), catalogue=catalogue, clicks=clicks, log=log)).first
 
 
 @pytest.mark.parametrize(
@@ -48,7 +46,8 @@ def test_rules_give_the_scores_worked_out_by_hand(model, values, session, expect
 
 
 def test_popularity_breaks_ties_and_fills_a_list():
-    lists = rule("s-pop").rank(prefixes_of([[4, 0, 1, 1], [5]]), 5)
+    nothing = Bags(np.zeros(3, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+    lists = rule("s-pop").read(prefixes_of([[4, 0, 1, 1], [5]])).best(5, np.ones(ITEMS, bool), nothing)
     assert lists.items.tolist() == [[1, 0, 4, 3, 2], [5, 3, 0, 1, 2]]
     assert (np.diff(lists.scores) < 0).all()
 

@@ -24,7 +24,8 @@ def periods(shop):
 
 @pytest.fixture(scope="module", params=ROSTER)
 def model(request, periods):
-    settings = piagnn_settings("default", QUICK | {"embedding_rate": 0.02}, request.param)
+    quick = {} if ROSTER[request.param].family == "rule" else QUICK | {"embedding_rate": 0.02}
+    settings = piagnn_settings("default", quick, request.param)
     return PIAGNN.of(fit_before_test(*periods[:2], None, SessionRules(), settings, 0)[0])
 
 
@@ -35,11 +36,14 @@ def test_it_beats_popularity(model, periods):
 
 
 def test_a_list_is_distinct_ordered_and_independent_of_its_batch(model):
-    together = model.recommend(SESSIONS, k=10_000)
+    together = model.recommend(SESSIONS, k=10_000, exclude_seen=False)
     for number, lists in together.groupby("session"):
         assert sorted(lists["item"]) == sorted(model.items.ids)
         assert lists["score"].is_monotonic_decreasing
-        assert model.recommend([SESSIONS[number]], k=5)["item"].tolist() == lists["item"].head(5).tolist()
+        assert (
+            model.recommend([SESSIONS[number]], k=5, exclude_seen=False)["item"].tolist()
+            == lists["item"].head(5).tolist()
+        )
 
 
 def test_unknown_items_and_users_and_empty_queries(model):
@@ -57,6 +61,15 @@ def test_filters(model):
     assert model.recommend([["P0003"]], k=2, deny=best[:1])["item"].tolist() == best[1:]
     lists = model.recommend(SESSIONS[:1], allow=["P0003", "P0015", "P0100"], exclude_seen=True)
     assert lists["item"].tolist() == ["P0100"]
+
+
+def test_every_job_gives_a_full_list(model):
+    basket = model.complete([["P0003", "P0016"], ["P0016", "P0003"]], reasons=True)
+    assert basket["item"][:10].tolist() == basket["item"][10:].tolist()
+    assert len(model.recommend([[]], users=["u1"], exclude_history=True, reasons=True)) == 20
+    asked = {"events": [["cart", "click"]], "exclude_seen": False, "reasons": True}
+    assert model.recommend([["P0003", "P0016"]], goal="purchase", **asked)["item"][0] == "P0003"
+    assert set(model.rerank([["P0003"]], [["nope", "P0003", "P0100"]])["item"]) == {"nope", "P0003", "P0100"}
 
 
 def test_similar_items_and_explanations(model):
@@ -87,6 +100,8 @@ def test_it_is_saved_loaded_served_and_updated(model, tmp_path):
         ({"model": "bert"}, "No model is named 'bert'. Choose from: PIA-GNN, POP"),
         ({"model": "narm", "recipe": "paper"}, "cannot go with model=NARM"),
         ({"model": "narm", "interest": True}, "NARM has no interest"),
+        ({"model": "narm", "graph_steps": 2}, "NARM has no graph_steps"),
+        ({"model": "pop", "learning_rate": 0.1}, "POP has no learning_rate"),
         ({"model": "vstan", "rule": {"k": 5}}, "VSTAN has no piagnn.rule.k. It has: neighbours"),
         ({"model": "vstan", "rule": {"click_scale": 0}}, "piagnn.rule.click_scale must be from 0.01 to 1000"),
     ],

@@ -2,15 +2,13 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from nextpick.sessions.data.catalogue import Catalogue
 from nextpick.sessions.data.log import make_pairs
 from nextpick.sessions.data.simulator import simulate_clicks
-from nextpick.sessions.evaluation.metrics import accuracy, evaluate, target_ranks
+from nextpick.sessions.evaluation.metrics import accuracy, evaluate, ranks_of, target_ranks
 from nextpick.sessions.ranking.lists import Lists
-from nextpick.sessions.ranking.rankers import NetworkRanker
+from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.ranking.shortlist import Shortlister
 from tests.sessions.helpers import prefixes_of, sessions_of
 
@@ -44,9 +42,8 @@ def test_metrics_by_hand():
     ids=["distinct", "tied", "constant", "nan"],
 )
 def test_ties_nan_and_unknown_targets_count_against_the_model(scores, expected):
-    pairs = pairs_of([[5, 0], [5, 1], [5, 19], [5, -1]])
-    ranks, _ = target_ranks(lambda chunk, k: Lists.repeated(scores, np.ones(30, bool), len(chunk), k), pairs)
-    assert ranks.tolist() == expected
+    lists = Lists(np.tile(np.arange(21), (4, 1)), np.tile(scores[:21], (4, 1)))
+    assert ranks_of(lists, np.array([0, 1, 19, -1]), 20).tolist() == expected
 
 
 @pytest.mark.parametrize("value", [0, np.nan])
@@ -56,16 +53,15 @@ def test_a_network_with_constant_or_nan_scores_earns_no_hits(piagnn, later, valu
         state.settings, {name: np.full_like(array, value) for name, array in state.weights.arrays().items()}
     )
     pairs = state.unseen_pairs(*later)
-    ranks, _ = target_ranks(
-        NetworkRanker(replace(state, weights=weights, reranker=None)).rank, pairs[pairs.known_clicks() > 0]
-    )
+    ranker = Ranker(replace(state, weights=weights, rankers={}))
+    ranks, _ = target_ranks(ranker, pairs[pairs.known_clicks(state.has_vector) > 0])
     assert np.isinf(ranks).all()
 
 
 def test_the_metrics_are_those_of_the_lists_that_recommend_gives(piagnn, later):
     clicks, pairs = later
     sessions = [clicks["item"][first:target].tolist() for first, target in pairs.to_numpy()]
-    lists = piagnn.recommend(sessions, users=clicks["user"][pairs["first"]])
+    lists = piagnn.recommend(sessions, exclude_seen=False, users=clicks["user"][pairs["first"]])
     hits = lists[lists["item"] == clicks["item"][pairs["target"]].to_numpy()[lists["session"]]]
     metrics = evaluate(piagnn.state, clicks, pairs)[1]
     assert metrics["recall_at_20"] == pytest.approx(len(hits) / len(pairs))
@@ -78,17 +74,20 @@ def test_the_metrics_are_those_of_the_lists_that_recommend_gives(piagnn, later):
 
 def test_memory_does_not_grow_with_pairs_times_items(piagnn, monkeypatch):
     items, state = 300_000, piagnn.state
-    weights = state.weights.grown(items, len(state.users), len(state.catalogue.category_names))
+    catalogue, titles = state.catalogue.extended(range(items - 360)), state.titles.grown(items)
+    weights = state.weights.grown(items, len(state.users), len(catalogue.categories.names), titles)
     weights.items.normal_()
-    catalogue = Catalogue().extended(pd.Series(np.arange(items).astype(str)), None)
-    ranker, largest = NetworkRanker(replace(state, weights=weights, catalogue=catalogue)), []
+    state = replace(
+        state, weights=weights, catalogue=catalogue, titles=titles, clicks=np.ones(items, int), links={}
+    )
+    ranker, largest = Ranker(state), []
     products = Shortlister._products
     monkeypatch.setattr(
         Shortlister, "_products", lambda *given: largest.append(len(given[1])) or products(*given)
     )
-    ranker.rank(pairs_of([[1, 2]]), 20)
+    target_ranks(ranker, pairs_of([[1, 2]]))
     tracemalloc.start()
-    target_ranks(ranker.rank, pairs_of([[n, n + 1] for n in range(1_000)]))
+    target_ranks(ranker, pairs_of([[n, n + 1] for n in range(1_000)]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     # torch's allocations are not traced, so they are bounded through the largest table of scores.

@@ -1,7 +1,5 @@
 """What a caller of PIAGNN relies on."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +10,8 @@ from pandas.testing import assert_frame_equal
 
 import nextpick
 from nextpick import PIAGNN, NextpickError
-from nextpick.sessions.ranking.columns import COLUMNS, TRENDS
-from nextpick.sessions.ranking.rankers import NetworkRanker
+from nextpick.sessions.ranking.path import Ranker, Request
+from nextpick.sessions.ranking.reranker import TRENDS
 from tests.sessions.helpers import prefixes_of
 
 SESSION = ["P0003", "P0015", "P0003"]
@@ -57,12 +55,12 @@ def test_numbers_and_text_name_the_same_item_and_zeros_stay():
     assert [items_of(model, [item], k=1) for item in (7, 7.0, "7", np.int64(7), "007")] == [["x"]] * 4 + [
         ["y"]
     ]
-    assert set(items_of(model, [7])) == {"7", "007", "x", "y"}
+    assert set(items_of(model, [7], exclude_seen=False)) == {"7", "007", "x", "y"}
 
 
 def test_only_the_latest_clicks_of_a_long_session_matter(piagnn):
     long = [f"P{number % 97:04d}" for number in range(100_000)]
-    assert_frame_equal(piagnn.recommend([long]), piagnn.recommend([long[-50:]]))
+    assert_frame_equal(*(piagnn.recommend([clicks], exclude_seen=False) for clicks in (long, long[-500:])))
 
 
 @given(st.lists(st.lists(ITEM, max_size=25), min_size=2, max_size=6))
@@ -74,10 +72,10 @@ def test_a_session_scores_the_same_alone_and_in_any_batch(piagnn, sessions):
 
 @pytest.mark.parametrize("session", [SESSION, []])
 def test_k_above_what_filters_leave_gives_each_allowed_item_once(piagnn, session):
-    everything = piagnn.recommend([session], k=10**9)
+    everything = piagnn.recommend([session], k=10**9, exclude_seen=False)
     assert sorted(everything["item"]) == sorted(piagnn.items.ids)
     assert everything["score"].is_monotonic_decreasing
-    assert everything["item"].head(20).tolist() == items_of(piagnn, session)
+    assert everything["item"].head(20).tolist() == items_of(piagnn, session, exclude_seen=False)
     assert sorted(items_of(piagnn, session, allow=["P0001", "P0200", "P0300", "nope"], deny=["P0300"])) == [
         "P0001",
         "P0200",
@@ -85,10 +83,10 @@ def test_k_above_what_filters_leave_gives_each_allowed_item_once(piagnn, session
     assert piagnn.recommend([session], allow=[]).empty
 
 
-def test_seen_items_return_unless_excluded_even_from_before_the_window(piagnn):
+def test_seen_items_are_left_out_unless_asked_for_even_from_before_the_window(piagnn):
     session = ["P0015", *["P0003"] * 60]
-    assert "P0003" in items_of(piagnn, session)
-    assert set(piagnn.items.ids) - set(items_of(piagnn, session, k=360, exclude_seen=True)) == {
+    assert "P0003" in items_of(piagnn, session[:4], exclude_seen=False)
+    assert set(piagnn.items.ids) - set(items_of(piagnn, session, k=360)) == {
         "P0003",
         "P0015",
     }
@@ -102,19 +100,20 @@ def test_a_known_user_changes_the_list_and_an_unknown_one_does_not(piagnn):
 
 
 def test_the_shortlist_finds_the_exact_best(piagnn):
-    ranker = NetworkRanker(replace(piagnn.state, reranker=None))
+    ranker = Ranker(piagnn.state).without_rankers()
     prefixes = prefixes_of(np.random.default_rng(0).integers(360, size=(200, 4)).tolist())
-    intent = ranker.intent(prefixes)
+    intent = ranker.first.intent(prefixes)
     with torch.inference_mode():
-        exact = intent.all_scores(ranker.table, intent.graphs.items).topk(20).values
-    assert np.isclose(ranker.rank(prefixes, 20).scores, exact, atol=1e-4).mean() >= 0.999
+        exact = intent.all_scores(ranker.first.table, intent.graphs.items).topk(20).values
+    assert np.isclose(ranker.rank(prefixes, 20, Request("next")).scores, exact, atol=1e-4).mean() >= 0.999
 
 
 def test_rarity_never_raises_a_second_stage_score(piagnn):
-    evidence = torch.rand(50, 100, COLUMNS) * 3
+    reranker = piagnn.state.rankers["next"]
+    evidence = torch.rand(50, 100, len(reranker.centre)) * 3
     rarer = evidence.clone()
     rarer[..., TRENDS] *= torch.rand(50, 100, 3)
-    assert (piagnn.state.reranker(rarer) <= piagnn.state.reranker(evidence)).all()
+    assert (reranker(rarer) <= reranker(evidence)).all()
 
 
 def test_the_session_graph_counts_repeated_steps(piagnn):

@@ -39,8 +39,9 @@ def test_users_without_session_ids_are_cut_at_a_gap():
     sessions, provenance = sessions_of(
         {"user": list("uvuuuvv"), "item": list("axbcdyz"), "time": EPOCH + 60 * minutes}
     )
-    assert as_lists(sessions) == [list("ab"), list("xy"), list("cd")]
-    assert provenance.removed["sessions of one click"] == 1
+    assert as_lists(sessions) == [list("ab"), list("xy"), list("cd"), ["z"]]
+    assert sessions["trainable"].tolist() == [True] * 6 + [False]
+    assert "1 clicks (sessions of one click)" in provenance.notes[-1]
 
 
 def test_a_robot_session_keeps_only_its_latest_clicks():
@@ -80,15 +81,13 @@ def test_test_clicks_do_not_count_towards_the_five(shop):
     times = pd.Series(times) + pd.to_timedelta(range(34), unit="ms")
     extra = pd.DataFrame({"session": ["early"] * 4 + ["late"] * 30, "item": "rare", "time": times})
     (train, _), (validation, _), (test, _), _ = periods_of(pd.concat([shop[0], extra]))
-    assert "rare" not in {*train["item"], *validation["item"]}
+    assert "rare" not in {*train["item"][train["trainable"]], *validation["item"][validation["trainable"]]}
     assert (test["item"] == "rare").sum() == 30
 
 
 def test_a_log_with_no_times_is_split_in_file_order(shop):
     (train, _), _, (test, _), _ = periods_of(shop[0][["session", "item"]], min_item_clicks=1)
-    whole = [
-        items for items in as_lists(shop[0].assign(session=shop[0]["session"].cat.codes)) if len(items) > 1
-    ]
+    whole = as_lists(shop[0].assign(session=shop[0]["session"].cat.codes))
     assert as_lists(train) == whole[: train["session"].nunique()]
     assert as_lists(test) == whole[-test["session"].nunique() :]
 

@@ -5,19 +5,17 @@ import torch
 
 import nextpick
 from nextpick import PIAGNN, NextpickError
-from nextpick.formats.clicks import read_clicks
+from nextpick.sessions import storage
 from nextpick.sessions.data.log import SessionLog, make_pairs
 from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.network.kernels import common
-from nextpick.sessions.settings import SessionRules, piagnn_settings
-from nextpick.sessions.state import State
+from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.training import checkpoint
 from nextpick.sessions.training.fitting import train
 from nextpick.sessions.training.team import Team
 from nextpick.sessions.training.trainer import Trainer
-from nextpick.sessions.workflow import new_sessions
 from tests.commands import command
-from tests.sessions.helpers import as_lists, periods_of, sessions_of
+from tests.sessions.helpers import periods_of, sessions_of
 
 QUICK = {"dimensions": 16, "epochs": 3, "batch_size": 256, "negatives": 64}
 
@@ -70,13 +68,17 @@ def test_the_plain_torch_path_learns_as_the_fused_one_does(periods, monkeypatch)
 def test_a_step_reads_nothing_back_from_the_device(piagnn, monkeypatch):
     """A meta tensor has no data, so any read, or any mix with a CPU tensor, would raise."""
     monkeypatch.setattr("nextpick.sessions.training.trainer.has_bfloat16", lambda device: False)
-    state = State.from_file(piagnn.state.to_file())
+    state = storage.from_file(piagnn.to_file())
     trainer = Trainer(state, Team(torch.device("meta")), epochs=1, epoch_pairs=64, batch_size=64)
-    assert trainer.step(state.log.prefixes(state.log.starts[:64] + 1), 1, np.random.default_rng(0)).is_meta
+    assert trainer.step(
+        state.log.prefixes(state.log.starts[:-1][np.diff(state.log.starts) > 3][:64] + 3),
+        1,
+        np.random.default_rng(0),
+    ).is_meta
 
 
 def test_a_model_trained_for_a_gpu_loads_and_learns_on_a_cpu(piagnn, tmp_path):
-    stored = piagnn.state.to_file()
+    stored = piagnn.to_file()
     stored.details["settings"]["device"] = "cuda"
     stored.write(tmp_path)
     model = nextpick.load(tmp_path).update(pd.DataFrame({"session": "s", "item": ["P0001", "new"]}))
@@ -154,7 +156,7 @@ def test_many_unclicked_lookalikes_do_not_flood_the_lists(shop):
 @pytest.mark.parametrize("items", [1, 2, 5])
 def test_a_catalogue_that_one_session_covers_can_be_learned(items):
     clicks = pd.DataFrame({"session": np.arange(240) // 8, "user": "u", "item": np.arange(240) % items})
-    lists = PIAGNN(dimensions=8).fit(clicks).recommend([[0]])
+    lists = PIAGNN(dimensions=8).fit(clicks).recommend([[0]], exclude_seen=False)
     assert (len(lists), lists["item"][0]) == (items, str(1 % items))
 
 
@@ -163,21 +165,6 @@ def test_a_user_who_logs_in_part_way_owns_the_session_but_is_unknown_before_that
     state, user = piagnn.state, piagnn.state.users.code("u1")
     assert SessionLog.encode(clicks, state.catalogue.ids, state.users).users.tolist() == [user]
     assert state.unseen_pairs(clicks, make_pairs(clicks)).users.tolist() == [-1, user, user]
-
-
-def test_an_overlapping_export_gives_only_what_is_new():
-    def export(*rows):
-        return pd.DataFrame(
-            [(session, item, f"2025-01-0{day}") for session, items, day in rows for item in items],
-            columns=["session", "item", "time"],
-        )
-
-    learned = [*((n, "abc", 1) for n in range(9)), (9, "ab", 2), (10, "ca", 2), (11, "bc", 2)]
-    state = PIAGNN(dimensions=8, remembered_clicks=8).fit(export(*learned)).state
-    later = export(*learned, (0, "xy", 3), (12, "ab", 2), (13, "acb", 2), (14, "ba", 3))
-    assert as_lists(new_sessions(state, *read_clicks(later), SessionRules())[0]) == [
-        list(items) for items in ("ab", "acb", "xy", "ba")
-    ]
 
 
 def test_the_kernels_respect_a_limit_on_threads(tmp_path):

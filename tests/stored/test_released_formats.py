@@ -23,5 +23,5 @@ def test_a_released_model_gives_the_lists_that_it_gave_when_saved(folder):
     if model.kind == "larc":
         lists = model.recommend(expected["user"].unique(), k=3)
     else:
-        lists = model.recommend(SESSIONS, k=3, users=USERS)
+        lists = model.recommend(SESSIONS, k=3, users=USERS, exclude_seen=False)
     pd.testing.assert_frame_equal(lists, expected, atol=1e-3)

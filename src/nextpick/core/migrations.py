@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nextpick.core.migrations_larc import larc_from_1
+from nextpick.core.migrations_piagnn import piagnn_from_1
 
 Manifest = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -17,14 +18,7 @@ Arrays = dict[str, np.ndarray]
 def _from_1(manifest: Manifest, arrays: Arrays, checksum: str) -> None:
     details, until, simulated = manifest["details"], None, False
     if manifest["kind"] == "piagnn":
-        newest = int(arrays["log/spans"].max(initial=0))
-        until = np.datetime64(newest, "us").item().isoformat() if newest else None
-        simulated = not details["input_options"]  # only the simulated shop was never read
-        details["settings"] = {"model": "PIA-GNN", "rule": {}, "loss": "softmax"} | details["settings"]
-        rules = {"min_item_clicks": 5, "max_session_clicks": 2000, "gap_minutes": 30}
-        details["input_options"] = {"columns": {}, "reading": {}, "sessions": rules} | details[
-            "input_options"
-        ]
+        until, simulated = piagnn_from_1(details, arrays)
     elif manifest["kind"] == "larc":
         simulated = larc_from_1(details, arrays)
     manifest["identity"] = {"model_id": checksum[:12], "trained_until": until, "simulated": simulated}

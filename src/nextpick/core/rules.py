@@ -57,13 +57,13 @@ class ListRules:
         allowed = reduce(np.logical_and, masks[1:], masks[0].copy()) if masks else None
         return cls(catalogue, allowed, max_per_category)
 
-    def top(self, rank: Callable[[int], Ranked], k: int) -> Ranked:
+    def top(self, rank: Callable[[int], Ranked], k: int, outside: int = 0) -> Ranked:
         """Lists of up to `k` that obey `max_per_category`, and are full whenever enough items qualify.
 
         `rank(depth)` gives each row's best `depth` allowed items. It may be asked for the whole catalogue,
-        so pass many rows a batch at a time.
+        so pass many rows a batch at a time. It may also give this many items from `outside` the catalogue.
         """
-        size = len(self.catalogue)
+        size = len(self.catalogue) + outside
         k = depth = min(k, size)
         if self.max_per_category is None or self.max_per_category >= k:
             return rank(k)
@@ -152,7 +152,10 @@ def _capped(
         for place, item in enumerate(ranked[row]):
             if item == UNKNOWN or filled == k:
                 break
-            if fits(item):
+            if item >= len(allowed):  # outside the catalogue, and so in no category
+                places[row, filled] = place
+                filled += 1
+            elif fits(item):
                 for entry in range(offsets[item], offsets[item + 1]):
                     shown[codes[entry]] += 1
                 places[row, filled] = place

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nextpick.core.identity import Identity
 from nextpick.core.provenance import Provenance
+from nextpick.core.strays import settled_end
 from nextpick.core.vocabulary import Vocabulary
 from nextpick.formats.inputs import read_rating_input
 from nextpick.formats.options import Columns, Reading
@@ -96,4 +97,6 @@ def fit(data: RatingData, settings: LARCSettings, seed: int) -> Fitted:
 def _newest(log: RatingLog) -> str | None:
     if log.times is None:
         return None
-    return pd.Timestamp(int(log.times[log.ends[log.counts > 0] - 1].max()), unit="us").isoformat()
+    return pd.Timestamp(
+        settled_end(log.column(log.times)[:: len(log) // 5_000_000 + 1]), unit="us"
+    ).isoformat()

@@ -7,10 +7,14 @@ import pandas as pd
 from markupsafe import Markup
 
 from nextpick.core.provenance import Provenance
+from nextpick.core.vocabulary import UNKNOWN
 from nextpick.reporting.figures import bars, lines
 from nextpick.reporting.page import render
+from nextpick.sessions.data.kinds import KINDS, kinds_of
+from nextpick.sessions.evaluation.jobs import MEASURES
 from nextpick.sessions.evaluation.metrics import CUTOFFS, SUPPORTED_CLICKS, accuracy
 from nextpick.sessions.model import PIAGNN
+from nextpick.sessions.ranking.jobs import JOBS
 
 # Each method's prefix in the metrics and in the table of ranks.
 _METHODS = {
@@ -19,11 +23,43 @@ _METHODS = {
     "transition_": "What usually follows",
     "popularity_": "Most popular",
 }
+# What each job's figure measures, and its simple rule.
+_JOBS = {
+    "new": (
+        "how often the next click on an item new to the session is in the list",
+        "what usually follows the last click",
+    ),
+    "basket": (
+        "how often one hidden item of a basket of 3 to 30 is in the list for the others",
+        "EASE, a regression of each item on the others",
+    ),
+    "home": (
+        "the share of a returning user's list that is in their next session",
+        "their own most frequent items",
+    ),
+    "home_new": (
+        "the same, with everything from their history left out of the list",
+        "EASE over their history",
+    ),
+    "cart": (
+        "the mean of 1 / the place of the next item put in the cart",
+        "the session's items, newest first",
+    ),
+    "purchase": ("the same for the first item of each checkout", "the items in the cart, newest first"),
+}
+_MEASURE_NAMES = {"recall": "Recall", "hit": "Hit", "precision": "Precision", "mrr": "MRR"}
+_EXAMPLES, _EXAMPLE_LENGTH = 6, 5
 _LENGTHS = {"1": 1, "2": 2, "3-4": 4, "5-9": 9, "10-19": 19, "20+": np.inf}
 _POPULARITY = {"0": 0, "1-9": 9, "10-29": 29, "30-99": 99, "100-299": 299, "300+": np.inf}
 
 
 def headline(model: PIAGNN, metrics: dict[str, float]) -> str:
+    if model.state.orders and "basket_lists" in metrics:
+        return (
+            f"{model.settings.model}: Hit@10 {metrics['basket_hit_at_10']:.2%} "
+            f"on {metrics['basket_lists']:,} test baskets with one item hidden "
+            f"(EASE: {metrics['rule_basket_hit_at_10']:.2%})"
+        )
     return (
         f"{model.settings.model}: Recall@20 {metrics['recall_at_20']:.2%}, MRR@20 {metrics['mrr_at_20']:.2%} "
         f"on {metrics['test_pairs']:,} test pairs "
@@ -73,7 +109,9 @@ def write_report(
         popularity_chart=_recall_by(
             methods, ranks, "target_training_clicks", _POPULARITY, "Training clicks on the next item"
         ),
-        trial=trial,
+        jobs=_jobs(metrics, trial),
+        trial=trial.get("next"),
+        orders=model.state.orders,
         examples=examples.to_dict("records"),
     )
 
@@ -81,6 +119,59 @@ def write_report(
 def write_update_report(model: PIAGNN, provenance: Provenance, metrics: dict[str, float]) -> str:
     methods = _method_names(model, metrics)
     return render("piagnn_update.html", provenance=provenance, metrics=metrics, methods=methods)
+
+
+def example_lists(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """Test pairs taken at even steps, so that they are not picked for looking good."""
+    kinds, catalogue, examples = np.array(KINDS)[kinds_of(clicks)], model.catalogue, []
+
+    def named(item: str) -> str:
+        code = catalogue.ids.code(item)
+        return (catalogue.titles and code != UNKNOWN and catalogue.titles[code]) or item
+
+    to_new = pairs[~clicks.duplicated(["session", "item"]).to_numpy()[pairs["target"]]].to_numpy()
+    for first, target in to_new[
+        np.unique(np.linspace(0, len(to_new) - 1, min(_EXAMPLES, len(to_new)), dtype=int))
+    ]:
+        *session, clicked = clicks["item"].iloc[first : target + 1]
+        user = next(iter(clicks["user"].iloc[first:target].dropna()), None) if "user" in clicks else None
+        lists = model.recommend(
+            [session], _EXAMPLE_LENGTH, [user], events=[kinds[first:target].tolist()], reasons=True
+        )
+        recommended, shown = lists["item"].tolist(), list(dict.fromkeys(session[::-1]))[::-1]
+        examples.append(
+            {
+                "session": [named(item) for item in shown[-_EXAMPLE_LENGTH:]],
+                "clicks_not_shown": max(len(shown) - _EXAMPLE_LENGTH, 0),
+                "recommended": [named(item) for item in recommended],
+                "reasons": lists["reason"].tolist(),
+                "next_click": named(clicked),
+                "hit_at": recommended.index(clicked) + 1 if clicked in recommended else 0,
+            }
+        )
+    return pd.DataFrame(examples)
+
+
+def _jobs(metrics: dict[str, float], trials: dict[str, Any]) -> list[dict[str, Any]]:
+    """A row for each job that the test period has examples of."""
+    rows = []
+    for job in (job for job in trials if f"{job}_lists" in metrics):
+        key = f"{job}_{MEASURES[job]}_at_{JOBS[job].k}"
+        rows.append(
+            {
+                "job": job,
+                "title": JOBS[job].title,
+                "question": _JOBS[job][0],
+                "rule_name": _JOBS[job][1],
+                "measure": f"{_MEASURE_NAMES[MEASURES[job]]}@{JOBS[job].k}",
+                "lists": metrics[f"{job}_lists"],
+                "model": metrics[key],
+                "rule": metrics[f"rule_{key}"],
+                "revenue": [metrics.get(f"{prefix}{job}_revenue_share") for prefix in ("", "rule_")],
+                "trial": trials[job],
+            }
+        )
+    return rows
 
 
 def _method_names(model: PIAGNN, metrics: dict[str, float]) -> dict[str, str]:

@@ -26,7 +26,7 @@ class SessionRequest(_Filters):
     session: Session
     user: Id | None = None
     k: K = 20
-    exclude_seen: bool = False
+    exclude_seen: bool = True
 
 
 class UserRequest(_Filters):

@@ -1,7 +1,8 @@
 """PIA-GNN's public face: raw ids in and out."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -9,30 +10,36 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from nextpick.core.catalogue import Catalogue
 from nextpick.core.errors import NextpickError
-from nextpick.core.frames import frame_of
 from nextpick.core.identity import Identity
 from nextpick.core.model_file import ModelFile
-from nextpick.core.requests import allowed_items, checked_k, checked_seed, id_list
-from nextpick.core.vocabulary import UNKNOWN, Vocabulary, as_id
-from nextpick.sessions.data.log import Prefixes
-from nextpick.sessions.network.graphs import build_graphs
-from nextpick.sessions.ranking.lists import Lists, Ranker
-from nextpick.sessions.ranking.rankers import NetworkRanker, ranker_for
+from nextpick.core.recommender import Recommender
+from nextpick.core.requests import allowed_items, checked_k, checked_seed, distinct_ids, id_list
+from nextpick.core.rules import ListRules
+from nextpick.core.top_k import top_k_rows
+from nextpick.core.vocabulary import UNKNOWN, as_id
+from nextpick.sessions import storage
+from nextpick.sessions.answers import Answer
+from nextpick.sessions.explaining import graph_edges, interest_weights
+from nextpick.sessions.queries import IdLists, Query, checked_goal, id_lists, numbered
+from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import piagnn_settings
-from nextpick.sessions.state import KIND, State
+from nextpick.sessions.state import State
 
+Ids: TypeAlias = Iterable[Any] | None
 Table: TypeAlias = str | Path | pd.DataFrame
 Names = Mapping[str, Any] | None
 
 
-class PIAGNN:
-    """Predicts a session's next click. `overrides` are the fields of `PIAGNNSettings`.
+class PIAGNN(Recommender):
+    """Fills a shop's lists from its clicks, carts and orders. `overrides` are the fields of `PIAGNNSettings`.
 
     Among them, `model` puts a baseline such as "narm" or "vstan" behind the same calls.
     """
 
-    kind = KIND
+    kind = storage.KIND
 
     def __init__(self, recipe: str = "default", seed: int = 0, **overrides: Any) -> None:
         self.settings = self._given_settings = piagnn_settings(recipe, overrides)
@@ -40,17 +47,22 @@ class PIAGNN:
 
     @classmethod
     def of(cls, state: State) -> Self:
-        return cls(**state.settings.model_dump())._adopt(state)
+        model = cls()._adopt(state)
+        model._given_settings = state.settings.model_copy()
+        return model
 
     @classmethod
     def from_file(cls, stored: ModelFile) -> Self:
         try:
-            return cls.of(State.from_file(stored))
+            return cls.of(storage.from_file(stored))
         except (KeyError, TypeError, RuntimeError) as error:
             raise NextpickError(f"This PIA-GNN model is damaged ({str(error).splitlines()[0]}).") from error
 
+    def to_file(self) -> ModelFile:
+        return storage.to_file(self.state)
+
     def save(self, folder: str | Path) -> None:
-        self.state.to_file().write(folder)
+        self.to_file().write(folder)
 
     @cached_property
     def state(self) -> State:
@@ -63,21 +75,13 @@ class PIAGNN:
         return self.state.identity
 
     @property
-    def model_id(self) -> str:
-        return self.identity.model_id
+    def catalogue(self) -> Catalogue:
+        return self.state.catalogue
 
     @property
-    def trained_until(self) -> str | None:
-        return self.identity.trained_until
-
-    @property
-    def items(self) -> Vocabulary:
-        return self.state.catalogue.ids
-
-    @property
-    def titles(self) -> list[str] | None:
-        titles = self.state.catalogue.titles
-        return [titles.get(item, "") for item in self.items.ids] if titles else None
+    def input_summary(self) -> dict[str, Any] | None:
+        """What `nextpick.inspect` found in the log that the model was fitted on."""
+        return self.state.input_summary
 
     def fit(
         self,
@@ -114,39 +118,111 @@ class PIAGNN:
 
     def recommend(
         self,
-        sessions: Iterable[Iterable[Any]],
+        sessions: IdLists,
         k: int = 20,
-        users: Iterable[Any] | None = None,
+        users: Ids = None,
         *,
-        allow: Iterable[Any] | None = None,
-        deny: Iterable[Any] | None = None,
-        exclude_seen: bool = False,
+        events: IdLists | None = None,
+        goal: str = "click",
+        exclude_seen: bool = True,
+        exclude_history: bool = False,
+        allow: Ids = None,
+        deny: Ids = None,
+        where: Names = None,
+        max_per_category: int | None = None,
+        reasons: bool = False,
     ) -> pd.DataFrame:
-        """The best `k` next items for each session, which is a list of item ids, oldest click first.
+        """The best `k` items for each session, which is a list of item ids, oldest first.
 
-        `unknown_clicks` counts the clicks that were skipped. `fallback` marks sessions with no other
-        click, which get recently popular items.
+        `events` gives the kind of each, and `goal` is the kind of event to predict. An empty session gets
+        its user's home page. With no known user either, it gets trending items, and `fallback` is true.
+        `unknown_clicks` counts the ids that the model does not know.
         """
-        k, prefixes = checked_k(k), self._prefixes(sessions, users)
-        lists = self._ranker.rank(prefixes, k, allowed_items(self.items, allow, deny), exclude_seen)
-        session, place = np.nonzero(lists.items != UNKNOWN)
-        columns = {
-            "session": session,
-            **self._ranked(lists, session, place),
-            "fallback": lists.fallback[session],
-            "unknown_clicks": (prefixes.stop - prefixes.first - prefixes.known_clicks())[session],
-        }
-        return frame_of(columns)
+        k, query = checked_k(k), Query.of(self.state, sessions, users, events)
+        answer = self._answer(
+            query, checked_goal(goal), exclude_seen, exclude_history, allow, deny, where, max_per_category
+        )
+        return answer.table(answer.best(k), reasons)
 
-    def similar_items(self, item: Any, k: int = 10) -> pd.DataFrame:
+    def complete(
+        self,
+        baskets: IdLists,
+        k: int = 10,
+        users: Ids = None,
+        *,
+        exclude_history: bool = False,
+        allow: Ids = None,
+        deny: Ids = None,
+        where: Names = None,
+        max_per_category: int | None = None,
+        reasons: bool = False,
+    ) -> pd.DataFrame:
+        """The `k` items that go best with each set of items. For one item, that is "bought together"."""
+        k, query = checked_k(k), Query.of(self.state, baskets, users, as_sets=True)
+        answer = self._answer(query, "basket", True, exclude_history, allow, deny, where, max_per_category)
+        return answer.table(answer.best(k), reasons)
+
+    def rerank(
+        self,
+        sessions: IdLists,
+        items: IdLists,
+        k: int | None = None,
+        users: Ids = None,
+        *,
+        events: IdLists | None = None,
+        goal: str = "click",
+        allow: Ids = None,
+        deny: Ids = None,
+        where: Names = None,
+        max_per_category: int | None = None,
+        reasons: bool = False,
+    ) -> pd.DataFrame:
+        """Each session's list of `items`, such as search results, in the order that suits that session.
+
+        Every item comes back once, unless `k` or one of the shop's rules removes it. Those that the model
+        does not know come last, in their given order.
+        """
+        query, lists = (
+            Query.of(self.state, sessions, users, events),
+            id_lists(items, "items", "Each session's items"),
+        )
+        if len(lists) != len(query.prefixes):
+            raise NextpickError(f"Got {len(query.prefixes)} sessions but {len(lists)} lists of items.")
+        codes = numbered(self.items, query.strangers, list(chain.from_iterable(lists)))
+        offsets = np.cumsum([0, *map(len, lists)])
+        answer = self._answer(query, checked_goal(goal), False, False, allow, deny, where, max_per_category)
+        given = Bags.of_ranges(codes, offsets[:-1], offsets[1:])
+        return answer.table(answer.in_order(given, len(codes) if k is None else checked_k(k)), reasons)
+
+    def similar_items(
+        self,
+        item: Any,
+        k: int = 10,
+        *,
+        allow: Ids = None,
+        deny: Ids = None,
+        where: Names = None,
+        max_per_category: int | None = None,
+    ) -> pd.DataFrame:
         """The items whose learned vectors point most nearly the same way. `score` is the cosine.
 
         A baseline that only counts gives its scores for a session of this one click.
         """
-        code, count = self._code(item), len(self.items)
+        code, rules = self._code(item), self._rules(allow, deny, where, max_per_category)
         scores = self._ranker.similarities(code)
-        lists = Lists.repeated(scores, np.arange(count) != code, 1, min(checked_k(k), count))
-        return pd.DataFrame(self._ranked(lists, *np.nonzero(lists.items != UNKNOWN)))
+        scores[code] = -np.inf
+        lists = rules.top(partial(top_k_rows, scores[None], allowed=rules.allowed), checked_k(k))
+        codes, scores = (part[lists[0] != UNKNOWN] for part in lists)
+        described = self.catalogue.columns(codes)
+        ranks = np.arange(1, len(codes) + 1)
+        return pd.DataFrame({"rank": ranks, "item": described.pop("item"), "score": scores, **described})
+
+    def never_show(self, items: Iterable[Any]) -> None:
+        """Replace the standing list of items that no list may hold. `save` stores it."""
+        change = {"never_show": distinct_ids(items, "items")}
+        self._given_settings = self._given_settings.model_copy(update=change)
+        self.state = replace(self.state, settings=self.settings.model_copy(update=change))
+        self.settings = self.state.settings
 
     def explain(self, session: Iterable[Any], item: Any, user: Any = None) -> pd.DataFrame:
         """Each click's interest weight (eq. 12) for recommending `item`, in click order.
@@ -154,41 +230,18 @@ class PIAGNN:
         Clicks on one item share its weight, and a click that is unknown or before the window has none.
         Items from the user's earlier sessions follow, with `source` "history". The weights sum to 1.
         """
-        ranker = self._ranker
-        if not (self.settings.interest and isinstance(ranker, NetworkRanker)):
-            raise NextpickError(f"This {self.settings.model} has interest=false, so no interest weights.")
-        clicks, code = [as_id(click) for click in id_list(session, "session")], self._code(item)
-        prefixes = self._prefixes([clicks], [user])
-        read = np.flatnonzero(prefixes.items != UNKNOWN)[-self.settings.window :]
-        weights, history = np.zeros(len(clicks)), []
-        if len(read):
-            intent = ranker.intent(prefixes)
-            by_item = pd.Series(intent.weights_for(ranker.table[code]).numpy(), intent.graphs.items.numpy())
-            codes = prefixes.items[read]
-            weights[read] = by_item[codes] / (codes == codes[:, None]).sum(axis=1)
-            earlier = by_item.drop(codes)
-            weights, history = np.append(weights, earlier), [self.items.ids[past] for past in earlier.index]
-        ids, titles = clicks + history, self.state.catalogue.titles
-        columns = {
-            "item": ids,
-            **({"title": [titles.get(name, "") for name in ids]} if titles else {}),
-            "weight": weights,
-            "source": ["session"] * len(clicks) + ["history"] * len(history),
-        }
-        return pd.DataFrame(columns)
+        clicks = [as_id(click) for click in id_list(session, "session")]
+        return interest_weights(
+            self._ranker, clicks, Query.of(self.state, [clicks], [user]).prefixes, self._code(item)
+        )
 
     def session_graph(self, session: Iterable[Any], user: Any = None) -> pd.DataFrame:
         """The edges that the network reads for a session (eq. 1-4), with any from the user's earlier ones."""
-        settings, prefixes = self.settings, self._prefixes([session], [user])
-        graphs = build_graphs(prefixes, self.state.log, settings.window, settings.history)
-        ends, weights = graphs.items[graphs.edges].numpy()[::-1], graphs.weights.numpy()[::-1].astype(float)
-        steps = {
-            "source": self.items.decode(ends[:, 0]),
-            "destination": self.items.decode(ends[:, 1]),
-            "out_weight": weights[:, 0],
-            "in_weight": weights[:, 1],
-        }
-        return pd.DataFrame(steps).groupby(["source", "destination"], sort=False, as_index=False).sum()
+        return graph_edges(self.state, Query.of(self.state, [session], [user]).prefixes)
+
+    def warm_up(self) -> None:
+        """Build now the indexes that the first list of each job would otherwise wait for."""
+        self._ranker.warmed()
 
     def _adopt(self, state: State) -> Self:
         self.state, self.settings, self.seed = state, state.settings, state.seed
@@ -197,16 +250,37 @@ class PIAGNN:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return ranker_for(self.state)
+        return Ranker(self.state)
 
-    def _ranked(self, lists: Lists, session: np.ndarray, place: np.ndarray) -> dict[str, Any]:
-        described = self.state.catalogue.columns(lists.items[session, place])
-        return {
-            "rank": place + 1,
-            "item": described.pop("item"),
-            "score": lists.scores[session, place],
-            **described,
-        }
+    def _rules(self, allow: Ids, deny: Ids, where: Names, max_per_category: int | None) -> ListRules:
+        return ListRules.of(self.catalogue, allow, deny, where, max_per_category, self.settings.never_show)
+
+    def _answer(
+        self,
+        query: Query,
+        goal: str,
+        exclude_seen: bool,
+        exclude_history: bool,
+        allow: Ids,
+        deny: Ids,
+        where: Names,
+        max_per_category: int | None,
+    ) -> Answer:
+        allow, deny = (
+            None if ids is None else id_list(ids, name) for ids, name in ((allow, "allow"), (deny, "deny"))
+        )
+        rules = self._rules(allow, deny, where, max_per_category)
+        allowed = np.ones(len(self.catalogue), bool) if rules.allowed is None else rules.allowed
+        if len(query.strangers):
+            # The item table says nothing of these, so they meet no condition.
+            outside = allowed_items(
+                query.strangers, [] if where else allow, [*(deny or ()), *self.settings.never_show]
+            )
+            allowed = np.append(allowed, np.asarray(outside))
+        jobs = self._ranker.assigned(
+            query.prefixes, self._ranker.job_for(goal, exclude_seen), exclude_history
+        )
+        return Answer(self._ranker, query, rules, allowed, jobs, exclude_seen, exclude_history)
 
     def _code(self, item: Any) -> int:
         code = self.items.code(item)
@@ -215,18 +289,3 @@ class PIAGNN:
                 f"Unknown item {item!r}: it is not among the model's {len(self.items):,} items."
             )
         return code
-
-    def _prefixes(self, sessions: Iterable[Iterable[Any]], users: Iterable[Any] | None) -> Prefixes:
-        clicks = [id_list(session, "Each session") for session in id_list(sessions, "sessions")]
-        offsets = np.cumsum([0, *map(len, clicks)])
-        owners = (
-            np.full(len(clicks), UNKNOWN, np.int32)
-            if users is None
-            else self.state.users.encode(id_list(users, "users"))
-        )
-        if len(owners) != len(clicks):
-            raise NextpickError(
-                f"Got {len(clicks)} sessions but {len(owners)} users. Use None for an anonymous one."
-            )
-        items = self.items.encode(chain.from_iterable(clicks))
-        return Prefixes(items, offsets[:-1], offsets[1:], owners, self.state.latest_sessions[owners])

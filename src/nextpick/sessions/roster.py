@@ -12,6 +12,7 @@ class Entry(NamedTuple):
     family: str  # piagnn, network or rule
     class_path: str  # its class, within this package: named and not imported, as most commands need no torch
     settings: dict[str, Any]
+    takes: frozenset[str] | None = None  # the settings that it reads, or None for all but `rule`
 
     def load(self) -> Any:
         module, _, name = self.class_path.rpartition(".")
@@ -25,7 +26,15 @@ _PLAIN = {
     "interest": False,
     "cosine_scale": None,
     "categories": False,
+    "titles": False,
+    "event_kinds": False,
     "second_stage": False,
+}
+_OF_EVERY_MODEL = frozenset(["model", "remembered_clicks", "never_show", "device", "bfloat16", "epochs"])
+_OF_NETWORKS = _OF_EVERY_MODEL | {
+    *("dimensions", "window", "cosine_scale", "categories", "titles", "text_encoder", "second_stage"),
+    *("personalised", "home_page", "loss", "batch_size", "negatives", "learning_rate", "embedding_rate"),
+    *("schedule", "l2", "dropout", "candidate_dropout", "user_dropout", "recency", "update_epochs"),
 }
 _FACTORISED = {"loss": "bpr", "personalised": True, "dropout": 0.0, "candidate_dropout": 0.0}
 
@@ -34,12 +43,12 @@ def _piagnn(**settings: Any) -> Entry:
     return Entry("piagnn", "network.piagnn.Network", settings)
 
 
-def _network(class_path: str, **settings: Any) -> Entry:
-    return Entry("network", f"baselines.{class_path}", _PLAIN | settings)
+def _network(class_path: str, *own: str, **settings: Any) -> Entry:
+    return Entry("network", f"baselines.{class_path}", _PLAIN | settings, _OF_NETWORKS | frozenset(own))
 
 
 def _rule(class_path: str) -> Entry:
-    return Entry("rule", f"baselines.{class_path}", _PLAIN)
+    return Entry("rule", f"baselines.{class_path}", _PLAIN, _OF_EVERY_MODEL | {"rule"})
 
 
 ROSTER = {
@@ -54,7 +63,7 @@ ROSTER = {
     "GRU4Rec": _network("gru4rec.GRU4Rec"),
     "NARM": _network("narm.NARM"),
     "STAMP": _network("stamp.STAMP"),
-    "SR-GNN": _network("srgnn.SRGNN"),
+    "SR-GNN": _network("srgnn.SRGNN", "graph_steps"),
     "PIA-GNN(-U)": _piagnn(personalised=False),
     "PIA-GNN(-I)": _piagnn(interest=False),
     "PIA-GNN(-I-U-A)": _piagnn(interest=False, personalised=False, attention_layers=0),

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from nextpick.core.errors import NextpickError
 from nextpick.core.naming import known_name
 from nextpick.core.options import Options
+from nextpick.core.requests import NeverShow
 from nextpick.sessions.roster import PIA_GNN, ROSTER, Entry
 
 Protocol = Literal["default", "diginetica", "yoochoose", "yoochoose1_64"]
@@ -22,6 +23,7 @@ class SessionRules(Options):
     gap_minutes: PositiveFloat = 30
     test_days: PositiveFloat | None = None
     validation_days: PositiveFloat | None = None
+    orders: bool | None = None
 
 
 class PIAGNNSettings(Options):
@@ -44,7 +46,14 @@ class PIAGNNSettings(Options):
     click_features: bool = True
     shortcuts: bool = True
     categories: bool = True
+    titles: bool = True
+    text_encoder: str | None = None
+    event_kinds: bool = True
     second_stage: bool = True
+
+    # Lists
+    home_page: bool = True
+    never_show: NeverShow = ()
 
     # Training
     loss: Literal["softmax", "bpr"] = "softmax"
@@ -71,19 +80,6 @@ class PIAGNNSettings(Options):
 
     @model_validator(mode="after")
     def _parts_fit_the_model(self) -> Self:
-        is_baseline, fields = self.entry.family != "piagnn", type(self).model_fields
-        misfits = {
-            "interest": is_baseline and self.interest,
-            "history": is_baseline and self.history,
-            **{
-                name: is_baseline and getattr(self, name) != fields[name].default
-                for name in ("attention_layers", "click_features", "shortcuts")
-            },
-            "second_stage": self.second_stage and self.is_rule,
-            "rule": self.rule and not self.is_rule,
-        }
-        for name in filter(misfits.get, misfits):
-            raise ValueError(f"{self.model} has no {name}")
         if self.loss == "bpr" and self.interest:
             raise ValueError("loss=bpr needs interest=false")
         return self
@@ -96,7 +92,7 @@ class PIAGNNSettings(Options):
     def is_rule(self) -> bool:
         return self.entry.family == "rule"
 
-    def sized_for(self, pairs: int, items: int) -> Self:
+    def sized_for(self, pairs: int, items: int, kinds: int) -> Self:
         """A copy in which the log's size decides these settings, unless the recipe or the user gave them."""
         batch_size = self.batch_size
         if "batch_size" not in self.model_fields_set:
@@ -105,6 +101,7 @@ class PIAGNNSettings(Options):
         plenty = min(max(math.log(pairs / items / 25, 16), 0), 1)
         sized = {
             "batch_size": batch_size,
+            "event_kinds": kinds > 1,
             "epochs": min(max(round(_FEWEST_STEPS * batch_size / pairs), self.epochs), _MOST_EPOCHS),
             "dropout": round(self.dropout * (1 - 2 / 3 * plenty), 3),
             "candidate_dropout": round(self.candidate_dropout * (1 - plenty), 3),
@@ -122,6 +119,8 @@ RECIPES: dict[str, dict[str, Any]] = {
         "click_features": False,
         "shortcuts": False,
         "categories": False,
+        "titles": False,
+        "event_kinds": False,
         "second_stage": False,
         "epochs": 6,
         "batch_size": 100,
@@ -147,4 +146,11 @@ def piagnn_settings(
     name = known_name(overrides.get("model", PIA_GNN), ROSTER)
     if recipe != "default" and ROSTER[name].family != "piagnn":
         raise NextpickError(f"recipe={recipe} is PIA-GNN's, so it cannot go with model={name}.")
+    entry = ROSTER[name]
+    for setting, value in overrides.items():
+        is_read = setting != "rule" if entry.takes is None else setting in entry.takes
+        # Repeating the value that the model has anyway does no harm.
+        usual = PIAGNNSettings().model_dump() | entry.settings
+        if not is_read and setting in usual and value != usual[setting]:
+            raise NextpickError(f"{name} has no {setting}, so leave out piagnn.{setting}.")
     return PIAGNNSettings.parse(RECIPES[recipe] | ROSTER[name].settings | overrides, within="piagnn")

@@ -1,108 +1,91 @@
-"""A fitted session model as plain data, and its stored form."""
+"""A fitted session model as plain data."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy import sparse
 
+from nextpick.core.catalogue import Catalogue
 from nextpick.core.identity import Identity
-from nextpick.core.model_file import ModelFile
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
-from nextpick.sessions.data.catalogue import Catalogue
-from nextpick.sessions.data.log import Prefixes, SessionLog
+from nextpick.sessions.data.kinds import CLICK
+from nextpick.sessions.data.ledger import Ledger
+from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.network.content import MOST_CATEGORIES, Content, TitleFeatures
+from nextpick.sessions.network.graphs import Graphs, build_graphs
 from nextpick.sessions.network.weights import Weights
 from nextpick.sessions.ranking.reranker import Reranker
 from nextpick.sessions.settings import PIAGNNSettings
-
-KIND = "piagnn"
 
 
 @dataclass(frozen=True)
 class State:
     settings: PIAGNNSettings
     seed: int
-    catalogue: Catalogue
-    users: Vocabulary
     weights: Weights
-    log: SessionLog  # the latest sessions, for users' histories, the second stage and updates
-    reranker: Reranker | None = None
+    main_kind: int = CLICK  # the events that the network predicts
+    orders: bool = False  # whether sessions are sets
+    catalogue: Catalogue = field(default_factory=Catalogue)  # every item of the log and of the item table
+    clicks: np.ndarray = field(
+        default_factory=lambda: np.zeros(0, np.int64)
+    )  # that trained each item's vector
+    titles: TitleFeatures = field(default_factory=TitleFeatures)
+    later_titles: dict[str, str] = field(default_factory=dict)  # format 1's, of items outside its catalogue
+    users: Vocabulary = field(default_factory=Vocabulary)
+    log: SessionLog = field(default_factory=SessionLog.empty)  # the latest sessions, less what was undone
+    archive: SessionLog = field(default_factory=SessionLog.empty)  # known users' sessions before those
+    ledger: Ledger = field(default_factory=Ledger)
+    links: dict[str, sparse.csr_array] = field(default_factory=dict)  # any not here are counted on first use
+    rankers: dict[str, Reranker] = field(default_factory=dict)  # by job; the other jobs go by their rules
     input_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # how its log was read and cut
+    input_summary: dict[str, Any] | None = None
     identity: Identity = field(default_factory=Identity)
 
     @cached_property
     def latest_sessions(self) -> np.ndarray:
         return self.log.latest_sessions(len(self.users))
 
-    def unseen_pairs(self, clicks: pd.DataFrame, pairs: pd.DataFrame) -> Prefixes:
-        """Pairs from a later period, in this model's numbers, with only the history that the model holds."""
+    @cached_property
+    def click_log(self) -> SessionLog:
+        """The events of the main kind, in which one step follows another."""
+        return self.log.only(self.log.kinds == self.main_kind)
+
+    @cached_property
+    def content(self) -> Content:
+        categories = self.catalogue.categories.padded(MOST_CATEGORIES * self.settings.categories)
+        return Content._make(map(torch.from_numpy, (categories, *self.titles.arrays().values())))
+
+    @cached_property
+    def has_vector(self) -> np.ndarray:
+        """The items that the network knows, from their clicks or from the item table."""
+        return (self.clicks > 0) | self.content.described().numpy()
+
+    def graphs(self, prefixes: Prefixes, known: np.ndarray, multiple: int = 1) -> Graphs:
+        settings = self.settings
+        # The neural baselines are models of sequences, and read an order as one.
+        ordered = not (self.orders and settings.entry.family == "piagnn")
+        return build_graphs(prefixes, self.log, known, settings.window, settings.history, multiple, ordered)
+
+    def unseen_prefixes(self, clicks: pd.DataFrame, first: np.ndarray, stop: np.ndarray) -> Prefixes:
+        """Rows of a later period in this model's numbers, with only the history that the model holds."""
         later = SessionLog.encode(clicks, self.catalogue.ids, self.users)
-        first, targets = pairs["first"].to_numpy(), pairs["target"].to_numpy()
-        users = later.users[later.session_of_click[targets]]
+        users = later.users[later.session_of_click[first]]
         if "user" in clicks:
             # Until they log in, nobody can know who they are.
             named = np.append(0, clicks["user"].notna().cumsum())
-            users = np.where(named[targets] > named[first], users, UNKNOWN).astype(np.int32)
-        return Prefixes(later.items, first, targets, users, self.latest_sessions[users])
+            users = np.where(named[np.maximum(stop, first + 1)] > named[first], users, UNKNOWN).astype(
+                np.int32
+            )
+        strangers = len(self.catalogue) + pd.factorize(clicks["item"])[0]
+        seen = np.where(later.items == UNKNOWN, strangers, later.items).astype(np.int32)
+        return Prefixes(
+            later.items, first, stop, users, self.latest_sessions[users], later.kinds, seen
+        ).after_undos()
 
-    def to_file(self) -> ModelFile:
-        catalogue = self.catalogue
-        details = {
-            "settings": self.settings.model_dump(),
-            "seed": self.seed,
-            "items": catalogue.ids.ids,
-            "titles": catalogue.titles,
-            "categories": catalogue.category_names.ids,
-            "users": self.users.ids,
-            "input_options": self.input_options,
-        }
-        reranker = self.reranker.state_dict() if self.reranker else {}
-        groups = {
-            "catalogue": {"clicks": catalogue.clicks, "categories": catalogue.categories},
-            "weights": self.weights.arrays(),
-            "log": self.log.arrays(),
-            "reranker": {name: tensor.numpy() for name, tensor in reranker.items()},
-        }
-        return ModelFile(KIND, details, joined(groups), self.identity)
-
-    @classmethod
-    def from_file(cls, stored: ModelFile) -> Self:
-        details, counts = stored.details, group(stored.arrays, "catalogue")
-        # A model trained on a GPU must go on learning where there is none.
-        device = "cpu" if details["settings"]["device"] == "cpu" else "auto"
-        settings = PIAGNNSettings.parse(details["settings"] | {"device": device})
-        catalogue = Catalogue(
-            Vocabulary(details["items"]),
-            counts["clicks"],
-            details["titles"],
-            Vocabulary(details["categories"]),
-            counts["categories"],
-        )
-        reranker = None
-        if arrays := group(stored.arrays, "reranker"):
-            with torch.random.fork_rng(devices=[]):
-                reranker = Reranker()
-            reranker.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        weights = Weights.from_arrays(settings, group(stored.arrays, "weights"))
-        log = SessionLog(**group(stored.arrays, "log"))
-        return cls(
-            settings,
-            details["seed"],
-            catalogue,
-            Vocabulary(details["users"]),
-            weights,
-            log,
-            reranker,
-            details["input_options"],
-            stored.identity,
-        )
-
-
-def joined(groups: dict[str, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {f"{prefix}/{name}": array for prefix, arrays in groups.items() for name, array in arrays.items()}
-
-
-def group(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
-    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+    def unseen_pairs(self, clicks: pd.DataFrame, pairs: pd.DataFrame) -> Prefixes:
+        return self.unseen_prefixes(clicks, pairs["first"].to_numpy(), pairs["target"].to_numpy())

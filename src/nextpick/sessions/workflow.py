@@ -6,19 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from nextpick.core.identity import Identity
 from nextpick.core.options import Options
 from nextpick.core.provenance import Provenance
+from nextpick.core.strays import settled_end
 from nextpick.formats.inputs import read_click_input
 from nextpick.formats.options import Columns, Reading
+from nextpick.formats.ordering import microseconds
 from nextpick.formats.sources import Source
 from nextpick.sessions.data.cleaning import form_sessions
-from nextpick.sessions.data.log import make_pairs
-from nextpick.sessions.data.simulator import simulate_clicks, simulate_items
+from nextpick.sessions.data.ledger import WINDOW_DAYS, event_keys
+from nextpick.sessions.data.log import DAY, make_pairs
+from nextpick.sessions.data.simulator import simulate_items, simulate_shop
 from nextpick.sessions.data.splitting import drop_rare_items, is_benchmark, split_by_time
 from nextpick.sessions.data.updates import new_sessions
+from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import PIAGNNSettings, Protocol, SessionRules
 from nextpick.sessions.state import State
 from nextpick.sessions.training.fitting import Period, learn_period, train
@@ -65,11 +70,18 @@ def read(clicks: Source, items: Source | None, how: InputOptions, protocol: Prot
         gap_minutes=how.sessions.gap_minutes,
         keep_doubled=protocol != "default",
     )
+    if "time" in log and protocol == "default":
+        log["key"] = event_keys(log)
+    if "session" in log:
+        log["session"] = log[
+            "session"
+        ].cat.codes  # millions of distinct ids are slow to store, and no step needs them
     return log, simulate_items(0) if table is None else table, provenance
 
 
 def simulate() -> Input:
-    log, provenance = simulate_clicks()
+    log, provenance = simulate_shop()
+    log["key"] = event_keys(log)
     return log, simulate_items(), provenance
 
 
@@ -109,8 +121,10 @@ def finish(
 ) -> State:
     """A user's model learns the test period too. A benchmark's model stays the one that was scored."""
     state = state if is_benchmark(test[0], protocol) else learn_period(state, test)
-    options = provenance.options | {"sessions": rules.model_dump()}
-    return _identified(replace(state, input_options=options), provenance)
+    options = provenance.options | {"sessions": rules.model_dump() | {"orders": state.orders}}
+    # The sample of decoded text could be a user's id.
+    summary = provenance.found | {"decoded": None} if provenance.found else None
+    return _released(replace(state, input_options=options, input_summary=summary), provenance)
 
 
 def learn_update(
@@ -121,11 +135,18 @@ def learn_update(
     epochs: int | None = None,
 ) -> State:
     """`sessions` come from `new_sessions`."""
-    return _identified(learn_period(state, (sessions, make_pairs(sessions)), item_table, epochs), provenance)
+    return _released(
+        learn_period(state, (sessions, make_pairs(sessions)), item_table, epochs),
+        provenance,
+        microseconds(sessions),
+    )
 
 
-def _identified(state: State, provenance: Provenance) -> State:
-    newest = int(state.log.spans.max(initial=0))
+def _released(state: State, provenance: Provenance, new_times: np.ndarray | None = None) -> State:
+    """A copy with a new identity, and with the links that would otherwise be counted at its first request."""
+    newest = int(state.log.times.max(initial=0))
+    if new_times is not None and 0 < new_times.max() < newest - WINDOW_DAYS * DAY:
+        newest = max(int(new_times.max()), settled_end(state.log.times))  # an earlier update was all misdated
     until = pd.Timestamp(newest, unit="us").isoformat() if newest else None
-    simulated = state.identity.simulated or provenance.simulated
-    return replace(state, identity=Identity(trained_until=until, simulated=simulated))
+    identity = Identity(trained_until=until, simulated=state.identity.simulated or provenance.simulated)
+    return replace(state, identity=identity, links=Ranker(state).warmed().memory.link_tables)

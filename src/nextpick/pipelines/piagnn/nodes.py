@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nextpick.core.digest import run_key
@@ -14,14 +13,13 @@ from nextpick.sessions import workflow
 from nextpick.sessions.data.cleaning import require_pairs
 from nextpick.sessions.data.log import make_pairs
 from nextpick.sessions.data.splitting import PERIODS
+from nextpick.sessions.evaluation.jobs import evaluate_jobs
 from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.model import PIAGNN
 from nextpick.sessions.settings import Protocol, SessionRules, piagnn_settings
 from nextpick.sessions.training.validation import best_epoch
 
 logger = logging.getLogger(__name__)
-
-_EXAMPLES, _EXAMPLE_LENGTH = 6, 5
 
 
 def ingest(
@@ -92,31 +90,12 @@ def score_test_period(
     curves: pd.DataFrame,
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     ranks, metrics = evaluate(model.state, clicks, pairs)
-    return ranks, metrics | {
+    return ranks, metrics | evaluate_jobs(model.state, clicks) | {
         "train_pairs": len(train_pairs) + len(validation_pairs),
         "validation_pairs": len(validation_pairs),
         "chosen_epoch": best_epoch(curves),
         "epoch_seconds": float(curves["seconds"].median()),
     }
-
-
-def make_examples(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
-    """Test pairs taken at even steps, so that they are not picked for looking good."""
-    titles, examples = model.state.catalogue.titles, []
-    for first, target in pairs.to_numpy()[np.unique(np.linspace(0, len(pairs) - 1, _EXAMPLES, dtype=int))]:
-        *session, clicked = clicks["item"].iloc[first : target + 1]
-        user = next(iter(clicks["user"].iloc[first:target].dropna()), None) if "user" in clicks else None
-        recommended = model.recommend([session], _EXAMPLE_LENGTH, [user])["item"].tolist()
-        examples.append(
-            {
-                "session": [titles.get(item, item) for item in session[-_EXAMPLE_LENGTH:]],
-                "clicks_not_shown": max(len(session) - _EXAMPLE_LENGTH, 0),
-                "recommended": [titles.get(item, item) for item in recommended],
-                "next_click": titles.get(clicked, clicked),
-                "hit_at": recommended.index(clicked) + 1 if clicked in recommended else 0,
-            }
-        )
-    return pd.DataFrame(examples)
 
 
 def describe_split(*tables: pd.DataFrame) -> pd.DataFrame:

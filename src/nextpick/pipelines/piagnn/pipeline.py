@@ -5,7 +5,7 @@ from kedro.pipeline import Node, Pipeline
 from nextpick.pipelines import group
 from nextpick.pipelines.piagnn import nodes
 from nextpick.pipelines.releasing import gate_node
-from nextpick.reporting.piagnn import headline, write_report
+from nextpick.reporting.piagnn import example_lists, headline, write_report
 from nextpick.sessions.evaluation.gate import judge_retrained
 from nextpick.sessions.workflow import drop_rare_items, form_sessions, make_pairs, split_by_time
 
@@ -108,7 +108,7 @@ def create_pipeline() -> Pipeline:
                     ["test_ranks", "piagnn_scores"],
                     name="score_test_period",
                 ),
-                Node(nodes.make_examples, ["evaluated_model", *_TEST], "example_lists", name="make_examples"),
+                Node(example_lists, ["evaluated_model", *_TEST], "example_lists", name="make_examples"),
             ),
             group(
                 "piagnn_release",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.sessions.baselines.rule import Rule
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
 
 
 class ItemKNN(Rule):
@@ -26,7 +26,7 @@ class ItemKNN(Rule):
 
     @cached_property
     def _vectors(self) -> tuple[sparse.csr_array, sparse.csr_array]:
-        held = self.state.log.holders(self.item_count)
+        held = self.state.click_log.holders(self.item_count)
         sizes = np.diff(held.indptr)
         held.data = (np.repeat(sizes, sizes) + self.settings["shrinkage"]) ** -0.5
         return held, held.T.tocsr()

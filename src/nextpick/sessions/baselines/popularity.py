@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.sessions.baselines.rule import Rule
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
 
 
 class Popularity(Rule):

@@ -8,15 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.core.errors import NextpickError
+from nextpick.core.top_k import fill_top
 from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.data.log import NONE, Prefixes
-from nextpick.sessions.ranking.lists import Ranker
+from nextpick.sessions.data.prefixes import NONE, Prefixes
+from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.lists import FirstRanker, Lists, Opinion
 from nextpick.sessions.state import State
 
 _COUNTS = {"neighbours", "sample", "reach"}
 
 
-class Rule(Ranker):
+class Rule(FirstRanker):
     """Popularity breaks ties and fills short lists, with scores of at most 0, so a rule is at its best."""
 
     # The values that validation chooses each setting from. The first serves where it cannot.
@@ -36,29 +38,45 @@ class Rule(Ranker):
                 )
         self.settings = {name: values[0] for name, values in self.choices.items()} | settings
         self.item_count = len(state.catalogue)
-        self._popular = np.argsort(-state.catalogue.clicks, kind="stable")
-        self._standing = np.argsort(self._popular) / -self.item_count  # all different, and above -1
+        self.known = np.ones(self.item_count, bool)
+        self.popular = np.argsort(-state.clicks, kind="stable")
+        self.standing = np.argsort(self.popular) / -self.item_count  # all different, and above -1
 
     @abstractmethod
     def scores(self, prefixes: Prefixes) -> sparse.csr_array:
         """[prefixes, items], above zero for the items that the rule has a reason for."""
 
-    def similarities(self, item: int) -> np.ndarray:
-        start, nobody = np.zeros(1, np.int64), np.full(1, NONE)
-        return self.scores(Prefixes(np.array([item], np.int32), start, start + 1, nobody, nobody)).toarray()[
-            0
-        ]
+    def likeness(self, sources: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The scores for a session of that one click."""
+        first, nobody, clicks = (
+            np.arange(len(sources)),
+            np.full(len(sources), NONE),
+            sources.clip(min=0).astype(np.int32),
+        )
+        prefixes = Prefixes(clicks, first, first + 1, nobody, nobody, np.zeros(len(sources), np.int8), clicks)
+        return self.scores(prefixes)[first[:, None], items].toarray()
 
-    def _rank_batch(
-        self, prefixes: Prefixes, k: int, allowed: np.ndarray, exclude_seen: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        scores, (rows, clicks) = self.scores(prefixes), prefixes.latest_clicks(None if exclude_seen else 0)
-        # Exact ties would count against the rule.
-        values = scores.data * (1 + 1e-7 * self._standing[scores.indices])
-        return _best(
-            scores.indptr.astype(np.int64), scores.indices.astype(np.int64), values, rows, clicks,
-            self._popular, self._standing, allowed, k,
+    def read(self, prefixes: Prefixes) -> Opinion:
+        scores = self.scores(prefixes).astype(float)
+        scores.data *= 1 + 1e-7 * self.standing[scores.indices]  # exact ties would count against the rule
+        return _Counted(self, scores)
+
+
+class _Counted(Opinion):
+    def __init__(self, rule: Rule, scores: sparse.csr_array) -> None:
+        self._rule, self._scores = rule, scores
+
+    def best(self, k: int, allowed: np.ndarray, barred: Bags) -> Lists:
+        scores, rule = self._scores, self._rule
+        found = _best(
+            scores.indptr.astype(np.int64), scores.indices.astype(np.int64), scores.data, barred.offsets,
+            barred.items, rule.popular, rule.standing, allowed, k,
         )  # fmt: skip
+        return Lists(*found)
+
+    def scores(self, items: np.ndarray) -> np.ndarray:
+        counted = self._scores[np.arange(len(items))[:, None], items].toarray()
+        return np.where(counted > 0, counted, self._rule.standing[items])
 
 
 @numba.njit(cache=True)
@@ -74,20 +92,18 @@ def _best(
     k: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     items, scores = np.full((len(offsets) - 1, k), UNKNOWN), np.full((len(offsets) - 1, k), -np.inf)
-    closed_for = np.full(len(allowed), NONE)
+    closed_for, places = np.full(len(allowed), NONE), np.empty(k, np.int32)
     for row in range(len(items)):
         for item in barred[barred_offsets[row] : barred_offsets[row + 1]]:
-            closed_for[item] = row
-        filled = 0
-        for entry in range(offsets[row], offsets[row + 1]):
-            item, value = scored[entry], values[entry]
-            if value > max(scores[row, -1], 0) and allowed[item] and closed_for[item] != row:
-                place = min(filled, k - 1)
-                while place and scores[row, place - 1] < value:
-                    items[row, place], scores[row, place] = items[row, place - 1], scores[row, place - 1]
-                    place -= 1
-                items[row, place], scores[row, place] = item, value
-                filled, closed_for[item] = min(filled + 1, k), row
+            if item != UNKNOWN:
+                closed_for[item] = row
+        own, worth = scored[offsets[row] : offsets[row + 1]], values[offsets[row] : offsets[row + 1]].copy()
+        for entry, item in enumerate(own):
+            if not (worth[entry] > 0 and allowed[item] and closed_for[item] != row):
+                worth[entry] = -np.inf
+        filled = fill_top(worth, places)
+        for rank, place in enumerate(places[:filled]):
+            items[row, rank], scores[row, rank], closed_for[own[place]] = own[place], worth[place], row
         for item in popular:
             if filled == k:
                 break

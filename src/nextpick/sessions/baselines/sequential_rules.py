@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.sessions.baselines.rule import Rule
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
 
 
 class SequentialRules(Rule):
@@ -23,7 +23,7 @@ class SequentialRules(Rule):
 
     @cached_property
     def _rules(self) -> sparse.csr_array:
-        items, sessions = self.state.log.items, self.state.log.session_of_click
+        items, sessions = self.state.click_log.items, self.state.click_log.session_of_click
         rules = sparse.csr_array((self.item_count, self.item_count))
         for steps in range(1, int(self.settings["reach"]) + 1):
             before = np.flatnonzero(sessions[:-steps] == sessions[steps:])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.sessions.baselines.rule import Rule
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
 
 _MOST_CLICKS = 50
 
@@ -37,7 +37,7 @@ class VSTAN(Rule):
     }
 
     def scores(self, prefixes: Prefixes) -> sparse.csr_array:
-        log, settings, (holders, sizes, boosts) = self.state.log, self.settings, self._index
+        log, settings, (holders, sizes, boosts) = self.state.click_log, self.settings, self._index
         scales = (float(settings[f"{name}_scale"]) for name in ("click", "age", "shared", "place"))
         votes, items, offsets = _votes(
             *prefixes.latest_clicks(_MOST_CLICKS), log.items, log.starts, holders.indptr, holders.indices,
@@ -48,7 +48,7 @@ class VSTAN(Rule):
     @cached_property
     def _index(self) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
         """Each item's sessions, each session's number of items, and each item's boost."""
-        holders = self.state.log.holders(self.item_count)
+        holders = self.state.click_log.holders(self.item_count)
         rarity = np.log(max(holders.shape[1], 1) / np.diff(holders.indptr).clip(min=1))
         return holders, np.bincount(holders.indices), 1 + self.settings["idf"] * rarity
 

@@ -1,7 +1,8 @@
-"""From rows of clicks to ordered sessions.
+"""From rows of events to ordered sessions.
 
-A table of sessions has one row for each click. `session` counts from 0, oldest first; `item`, and any
-`user` and `time`, are as read; SR-GNN's pickles add `test` and `target`.
+A table of sessions has one row for each event. `session` counts from 0, oldest first. `item`, and any `user`,
+`time`, `event`, `price` and `quantity`, are as read. `trainable` marks the rows that the network learns
+from, `in_order` is there if the sessions are orders, and SR-GNN's pickles add `test` and `target`.
 """
 
 import numpy as np
@@ -9,13 +10,28 @@ import pandas as pd
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
+from nextpick.core.strays import settled_times
 from nextpick.formats.ordering import microseconds, ordered_sessions, owner_codes, sorted_rows
+from nextpick.sessions.data.kinds import CLICK, kinds_of, main_kind_of
 from nextpick.sessions.data.log import session_starts
+from nextpick.sessions.data.orders import as_sets, holds_orders
 from nextpick.sessions.settings import Protocol, SessionRules
 
 ONE_CLICK = "sessions of one click"
 LEFT_ALONE = "sessions left with one click"
-_KEPT_COLUMNS = ["item", "user", "time", "test", "target"]
+_KEPT_COLUMNS = [
+    "item",
+    "user",
+    "time",
+    "event",
+    "price",
+    "quantity",
+    "key",
+    "in_order",
+    "trainable",
+    "test",
+    "target",
+]
 
 
 def is_presplit(clicks: pd.DataFrame) -> bool:
@@ -25,34 +41,75 @@ def is_presplit(clicks: pd.DataFrame) -> bool:
 def form_sessions(
     clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules, protocol: Protocol = "default"
 ) -> tuple[pd.DataFrame, Provenance]:
-    """Group and order the clicks, and drop the sessions that hold no pair."""
+    """Group and order the events, and mark those that the network can learn from."""
     if is_presplit(clicks):
         rows = np.arange(len(clicks))
         return arranged(clicks, rows, owner_codes(clicks)), provenance.after(
             {}, "Already cleaned and split: no filter applies."
         )
-    if "event" in clicks:
-        learned = clicks["event"] == ("click" if (clicks["event"] == "click").any() else "purchase")
-        clicks, provenance = clicks[learned], provenance.after({"events of other types": (~learned).sum()})
     if protocol != "default":
+        if not (is_click := kinds_of(clicks) == CLICK).all():
+            clicks, provenance = (
+                clicks[is_click],
+                provenance.after({"events of other types": (~is_click).sum()}),
+            )
         return _form_published(clicks, provenance, rules, protocol)
+    table, provenance = sessions_of_kind(clicks, provenance, rules, rules.orders)
+    table, noted = with_trainable(table, provenance, main_kind_of(kinds_of(table)))
+    if not table["trainable"].any():
+        advice = "Check that columns.session names the session."
+        require_pairs(0, provenance.after({ONE_CLICK: len(table)}), "learn from", advice)
+    return table, noted
+
+
+def sessions_of_kind(
+    clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules, orders: bool | None
+) -> tuple[pd.DataFrame, Provenance]:
+    """The table of sessions, as sets if `orders` is true, or if it is None and they look like orders."""
     rows, sessions = ordered_sessions(clicks, rules.gap_minutes)
     if "session" not in clicks:
         cut = f"cut after {rules.gap_minutes:g} idle minutes" if "time" in clicks else "taken as one session"
         provenance = provenance.after({}, f"There are no session ids, so each user's clicks were {cut}.")
+    orders = holds_orders(clicks, rows, sessions) if orders is None else orders
     starts = session_starts(sessions)
-    lengths = np.diff(starts)
-    alone = np.repeat(lengths == 1, lengths)
-    excess = np.repeat(starts[1:], lengths) - np.arange(len(rows)) > rules.max_session_clicks
-    long_rule = f"clicks before a session's latest {rules.max_session_clicks:,}"
-    provenance = provenance.after(
-        {ONE_CLICK: alone.sum()} | ({long_rule: excess.sum()} if excess.any() else {})
-    )
-    kept = ~(alone | excess)
-    rows, sessions = rows[kept], sessions[kept]
-    require_pairs(len(rows), provenance, "learn from", "Check that columns.session names the session.")
-    order = oldest_first(sessions, microseconds(clicks)[rows], rows)
-    return arranged(clicks, rows[order], sessions[order]), provenance
+    excess = np.repeat(starts[1:], np.diff(starts)) - np.arange(len(rows)) > rules.max_session_clicks
+    if excess.any():
+        provenance = provenance.after(
+            {f"clicks before a session's latest {rules.max_session_clicks:,}": excess.sum()}
+        )
+        rows, sessions = rows[~excess], sessions[~excess]
+    written = microseconds(clicks)[rows]
+    times = settled_times(sessions, written)
+    order = oldest_first(sessions, times, rows)
+    table = arranged(clicks, rows[order], sessions[order])
+    if strays := int((times != written).sum()):
+        table["time"] = times[order].view("datetime64[us]")
+        note = (
+            f"{strays:,} events are dated after the log's end ({table['time'].max()}), "
+            "so each takes the time of its session."
+        )
+        provenance = provenance.after({}, note)
+    if orders:
+        lines, table = len(table), as_sets(table).assign(in_order=True)
+        note = "Sessions were taken as orders, whose lines are sets. sessions.orders=false keeps their order."
+        provenance = provenance.after({"further lines of an order's item, merged": lines - len(table)}, note)
+    return table, provenance
+
+
+def with_trainable(
+    table: pd.DataFrame, provenance: Provenance, main_kind: int
+) -> tuple[pd.DataFrame, Provenance]:
+    usable, _, alone = filter_items(table["session"].to_numpy(), kinds_of(table) == main_kind)
+    return table.assign(trainable=usable), noting_untrained(provenance, {ONE_CLICK: alone})
+
+
+def noting_untrained(provenance: Provenance, counts: dict[str, int]) -> Provenance:
+    notes = [
+        f"Counted for trends and histories, but not trained on: {count:,} clicks ({rule})."
+        for rule, count in counts.items()
+        if count
+    ]
+    return provenance.after({}, *notes)
 
 
 def oldest_first(sessions: np.ndarray, times: np.ndarray, rows: np.ndarray) -> np.ndarray:

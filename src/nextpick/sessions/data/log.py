@@ -1,4 +1,4 @@
-"""Sessions and their prefixes as flat integer arrays."""
+"""Sessions as flat arrays."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,8 +10,13 @@ import pandas as pd
 from scipy import sparse
 
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
+from nextpick.formats.ordering import microseconds
+from nextpick.sessions.data.kinds import kinds_of
+from nextpick.sessions.data.prefixes import NONE, Prefixes, spread_ranges
+from nextpick.sessions.data.undo import standing
 
-NONE = -1
+DAY = 86_400_000_000
+_PER_EVENT = ("items", "kinds", "times", "quantities")
 
 
 def session_starts(sessions: np.ndarray) -> np.ndarray:
@@ -21,86 +26,50 @@ def session_starts(sessions: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.flatnonzero(sessions[1:] != sessions[:-1]) + 1, [len(sessions)]])
 
 
+def trainable(events: pd.DataFrame) -> np.ndarray:
+    """The rows that the network learns from. The others only count as evidence."""
+    return events["trainable"].to_numpy() if "trainable" in events else np.ones(len(events), bool)
+
+
 def make_pairs(clicks: pd.DataFrame) -> pd.DataFrame:
     """Eq. 22: every prefix predicts its next click. `first` and `target` are row numbers in `clicks`."""
-    starts = session_starts(clicks["session"].to_numpy())
-    first = np.repeat(starts[:-1], np.diff(starts))
-    is_target = np.arange(len(clicks)) > first
+    starts, usable = session_starts(clicks["session"].to_numpy()), trainable(clicks)
+    first, before = np.repeat(starts[:-1], np.diff(starts)), np.cumsum(usable, dtype=np.int32) - usable
+    is_target = usable & (before > before[first])
     if "target" in clicks:
         is_target &= clicks["target"].to_numpy()
     return pd.DataFrame({"first": first[is_target], "target": np.flatnonzero(is_target)})
 
 
 @dataclass(frozen=True)
-class Prefixes:
-    """Prefix p is `items[first[p]:stop[p]]`. In a training or test pair, `items[stop[p]]` is its target."""
-
-    items: np.ndarray
-    first: np.ndarray
-    stop: np.ndarray
-    users: np.ndarray
-    earlier: np.ndarray  # the user's latest earlier session in the model's log, or NONE
-
-    def __len__(self) -> int:
-        return len(self.first)
-
-    def __getitem__(self, chosen: slice | np.ndarray) -> Self:
-        return type(self)(
-            self.items, self.first[chosen], self.stop[chosen], self.users[chosen], self.earlier[chosen]
-        )
-
-    @property
-    def targets(self) -> np.ndarray:
-        return self.items[self.stop]
-
-    def known_clicks(self) -> np.ndarray:
-        return _count_known(self.items, self.first, self.stop)
-
-    def latest_clicks(self, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Offsets, and each prefix's known clicks end to end: all of them, or its last `most`."""
-        known = self.first.min() + np.flatnonzero(self.items[self.first.min() : self.stop.max()] != UNKNOWN)
-        first, stop = np.searchsorted(known, [self.first, self.stop])
-        counts = (stop - first).clip(max=most)
-        offsets = np.append(0, counts.cumsum())
-        return offsets, self.items[known[np.arange(offsets[-1]) + np.repeat(stop - offsets[1:], counts)]]
-
-    def anonymised(self, chosen: np.ndarray) -> Self:
-        return replace(
-            self, users=np.where(chosen, UNKNOWN, self.users), earlier=np.where(chosen, NONE, self.earlier)
-        )
-
-
-@dataclass(frozen=True)
 class SessionLog:
-    """Sessions, oldest first. Session s is `items[starts[s]:starts[s + 1]]`."""
+    """Sessions, oldest first. Session s is the events `starts[s]:starts[s + 1]`, of `users[s]`."""
 
     items: np.ndarray
+    kinds: np.ndarray
+    times: np.ndarray  # in microseconds; zeros in a log without times
+    quantities: np.ndarray  # NaN where the log gives none
     starts: np.ndarray
     users: np.ndarray
-    spans: np.ndarray  # [sessions, 2] first and last click in microseconds; zeros in a log without times
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(
-            np.zeros(0, np.int32), np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros((0, 2), np.int64)
-        )
+        return cls.encode(pd.DataFrame({"session": [], "item": []}), Vocabulary(), Vocabulary())
 
     @classmethod
     def encode(cls, clicks: pd.DataFrame, items: Vocabulary, users: Vocabulary) -> Self:
         """From a table that `form_sessions` has put in order."""
         starts = session_starts(clicks["session"].to_numpy())
         owners = np.full(len(starts) - 1, UNKNOWN, np.int32)
-        spans = np.zeros((len(owners), 2), np.int64)
         if "user" in clicks:
             # A visitor may log in part-way through.
             named = users.encode(clicks["user"])
             rows = np.flatnonzero(named != UNKNOWN)
             owned, first = np.unique(np.searchsorted(starts, rows, side="right") - 1, return_index=True)
             owners[owned] = named[rows[first]]
-        if "time" in clicks:
-            times = clicks["time"].to_numpy("datetime64[us]").view(np.int64)
-            spans = np.stack([times[starts[:-1]], times[starts[1:] - 1]], axis=1)
-        return cls(items.encode(clicks["item"]), starts, owners, spans)
+        quantities = np.array(clicks.get("quantity", np.full(len(clicks), np.nan, np.float32)), np.float32)
+        times = microseconds(clicks).copy()
+        return cls(items.encode(clicks["item"]), kinds_of(clicks), times, quantities, starts, owners)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -109,20 +78,38 @@ class SessionLog:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def then(self, later: "SessionLog") -> Self:
-        return type(self)(
-            np.concatenate([self.items, later.items]),
-            np.concatenate([self.starts, later.starts[1:] + len(self.items)]),
-            np.concatenate([self.users, later.users]),
-            np.concatenate([self.spans, later.spans]),
-        )
+        joined = {name: np.append(array, getattr(later, name)) for name, array in self.arrays().items()}
+        return type(self)(**joined | {"starts": np.append(self.starts, later.starts[1:] + len(self.items))})
 
-    def newest(self, clicks: int) -> Self:
-        """The latest whole sessions that hold at most this many clicks."""
-        cut = int(np.searchsorted(self.starts, len(self.items) - clicks))
-        offset = self.starts[cut]
-        return type(self)(
-            self.items[offset:].copy(), self.starts[cut:] - offset, self.users[cut:], self.spans[cut:]
-        )
+    def only(self, kept: np.ndarray) -> Self:
+        """The events that the mask `kept` marks. Sessions keep their numbers, so some may be empty."""
+        if kept.all():
+            return self
+        return self._of_events(kept, np.append(0, np.cumsum(kept))[self.starts], self.users)
+
+    def take(self, sessions: np.ndarray) -> Self:
+        """These sessions, in this order."""
+        starts, events = spread_ranges(self.starts[sessions], self.starts[sessions + 1])
+        return self._of_events(events, starts, self.users[sessions])
+
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        """Each session's events in a random order."""
+        order = np.argsort(self.session_of_click + rng.random(len(self.items)))
+        return self._of_events(order, self.starts, self.users)
+
+    def in_time_order(self) -> Self:
+        """Without empty sessions, and with any that arrived late in their place."""
+        filled = np.flatnonzero(np.diff(self.starts))
+        return self.take(filled[np.argsort(self.times[self.starts[filled]], kind="stable")])
+
+    def standing(self) -> np.ndarray:
+        """A mask of the events that are no undo, and that no later undo of their user or session cancels."""
+        owners = np.where(self.users == UNKNOWN, -1 - np.arange(len(self)), self.users)
+        return standing(owners[self.session_of_click], self.items, self.kinds, self.quantities)
+
+    def _of_events(self, events: np.ndarray, starts: np.ndarray, users: np.ndarray) -> Self:
+        chosen = {name: getattr(self, name)[events] for name in _PER_EVENT}
+        return replace(self, starts=starts, users=users, **chosen)
 
     @cached_property
     def session_of_click(self) -> np.ndarray:
@@ -131,7 +118,7 @@ class SessionLog:
     @cached_property
     def earlier(self) -> np.ndarray:
         """For each session, its user's latest session that had ended before it began, or NONE."""
-        return _link_sessions(self.users, self.spans)
+        return _link_sessions(self.users, self.starts, self.times)
 
     def latest_sessions(self, user_count: int) -> np.ndarray:
         """Each user's latest session, and a last entry of NONE that UNKNOWN indexes."""
@@ -153,28 +140,22 @@ class SessionLog:
     def prefixes(self, targets: np.ndarray) -> Prefixes:
         """The pairs whose targets are these clicks."""
         session = self.session_of_click[targets]
-        return Prefixes(self.items, self.starts[session], targets, self.users[session], self.earlier[session])
+        users, earlier = self.users[session], self.earlier[session]
+        return Prefixes(self.items, self.starts[session], targets, users, earlier, self.kinds, self.items)
 
 
 @numba.njit(cache=True)
-def _link_sessions(users: np.ndarray, spans: np.ndarray) -> np.ndarray:
+def _link_sessions(users: np.ndarray, starts: np.ndarray, times: np.ndarray) -> np.ndarray:
     earlier = np.full(len(users), NONE, np.int64)
     latest = np.full(users.max() + 1 if len(users) else 0, NONE, np.int64)
     for session, user in enumerate(users):
         if user == UNKNOWN:
             continue
-        previous = latest[user]
+        previous = earlier[session] = latest[user]
+        if starts[session] == starts[session + 1]:
+            continue
         # A session still open in another tab holds clicks from this one's future.
-        while previous != NONE and spans[previous, 1] > spans[session, 0]:
+        while previous != NONE and times[starts[previous + 1] - 1] > times[starts[session]]:
             previous = earlier[previous]
         earlier[session], latest[user] = previous, session
     return earlier
-
-
-@numba.njit(cache=True)
-def _count_known(items: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    counts = np.zeros(len(first), np.int64)
-    for prefix in range(len(first)):
-        for item in items[first[prefix] : stop[prefix]]:
-            counts[prefix] += item != UNKNOWN
-    return counts

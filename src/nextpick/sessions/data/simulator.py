@@ -1,9 +1,10 @@
-"""A seeded, simulated shop: users with tastes, categories, repeat clicks and drifting popularity."""
+"""A seeded, simulated shop: users with tastes, categories, repeat clicks, drifting popularity and orders."""
 
 import numpy as np
 import pandas as pd
 
 from nextpick.core.provenance import Provenance
+from nextpick.sessions.data.kinds import KINDS
 
 _CATEGORIES = [
     "Audio",
@@ -21,6 +22,7 @@ _CATEGORIES = [
 ]
 _DAYS = 60
 _REPEAT, _RELATED, _SAME_CATEGORY = 0.15, 0.45, 0.3  # what is left goes to one of the user's tastes
+_CARTED, _WITH_PARTNER, _REMOVED, _CHECKOUT, _STAPLE = 0.15, 0.6, 0.1, 0.7, 0.3
 
 
 def simulate_items(items: int = 600) -> pd.DataFrame:
@@ -33,6 +35,8 @@ def simulate_items(items: int = 600) -> pd.DataFrame:
                 f"{category} {number // len(_CATEGORIES) + 1}" for number, category in enumerate(categories)
             ],
             "categories": [[category] for category in categories],
+            "attribute:price": pd.array([f"{price:.2f}" for price in _prices(items)], "str"),
+            "attribute:in_stock": pd.array([str(number % 17 > 0).lower() for number in range(items)], "str"),
         }
     )
 
@@ -88,6 +92,58 @@ def simulate_clicks(
     return table, Provenance(
         source="simulated shop", format="simulated", fingerprint=fingerprint, rows=len(table), simulated=True
     )
+
+
+def simulate_shop(sessions: int = 8_000, items: int = 600, seed: int = 0) -> tuple[pd.DataFrame, Provenance]:
+    """The same clicks, with carts, removals, purchases and prices.
+
+    Some clicked items go into the cart, often with a partner from the next category. Each user also has a
+    staple that they buy again and again.
+    """
+    clicks, provenance = simulate_clicks(sessions, items, seed)
+    rng = np.random.default_rng([seed, 1])
+
+    def some(events: pd.DataFrame, share: float) -> pd.DataFrame:
+        return events[rng.random(len(events)) < share]
+
+    def following(
+        events: pd.DataFrame, seconds: int, kind: str, codes: pd.Series | None = None
+    ) -> pd.DataFrame:
+        chosen = (
+            events["item"]
+            if codes is None
+            else pd.Categorical.from_codes(codes % items, dtype=clicks["item"].dtype)
+        )
+        return events.assign(item=chosen, time=events["time"] + pd.Timedelta(seconds=seconds), event=kind)
+
+    carts = following(some(clicks, _CARTED), 10, "cart")
+    paired = some(carts, _WITH_PARTNER)
+    last = clicks.drop_duplicates("session", keep="last")
+    regular = some(last.dropna(subset="user"), _STAPLE)
+    staples = following(regular, 25, "cart", regular["user"].cat.codes.astype(int) * 7)
+    carts = pd.concat(
+        [carts, following(paired, 5, "cart", paired["item"].cat.codes + 1), staples], ignore_index=True
+    )
+    carts = carts.drop_duplicates(["session", "item"])
+    removed = some(carts, _REMOVED)
+    bought = carts.drop(removed.index).drop(columns="time").merge(some(last, _CHECKOUT)[["session", "time"]])
+    parts = (
+        clicks.assign(event="click"),
+        carts,
+        following(removed, 3, "undo"),
+        following(bought, 60, "purchase"),
+    )
+    events = pd.concat(parts).sort_values(["session", "time"], kind="stable", ignore_index=True)
+    events = events.assign(
+        event=pd.Categorical(events["event"], KINDS), price=_prices(items)[events["item"].cat.codes]
+    )
+    return events, provenance.model_copy(
+        update={"rows": len(events), "fingerprint": f"orders-{provenance.fingerprint}"}
+    )
+
+
+def _prices(items: int) -> np.ndarray:
+    return 4.5 + np.arange(items) * 37 % 90
 
 
 def _item_ids(items: int) -> list[str]:

@@ -5,22 +5,22 @@ import pandas as pd
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
+from nextpick.formats.ordering import microseconds
 from nextpick.sessions.data.cleaning import (
     LEFT_ALONE,
     arranged,
     filter_items,
     is_presplit,
     item_codes,
-    microseconds,
+    noting_untrained,
     oldest_first,
     require_pairs,
 )
-from nextpick.sessions.data.log import session_starts
+from nextpick.sessions.data.log import DAY, session_starts, trainable
 from nextpick.sessions.settings import Protocol, SessionRules
 
 PERIODS = ["train", "validation", "test"]
 TRAIN, VALIDATION, TEST = range(3)
-_DAY = 86_400_000_000
 _LARGEST_SHARE = 0.1
 _TEST_DAYS, _FEWEST_TEST_CLICKS, _MOST_TEST_CLICKS, _MOST_VALIDATION_CLICKS = 7, 10_000, 250_000, 50_000
 
@@ -44,7 +44,7 @@ def split_by_time(
         sessions, in_test, provenance = _published_split(sessions, provenance, protocol)
         numbers, times = sessions["session"].to_numpy(), microseconds(sessions)
     else:
-        week = (times > times.max() - _TEST_DAYS * _DAY).sum()
+        week = (times > times.max() - _TEST_DAYS * DAY).sum()
         size = min(np.clip(week, _FEWEST_TEST_CLICKS, _MOST_TEST_CLICKS), _LARGEST_SHARE * len(times))
         in_test = _latest(numbers, times, _size(times, size, rules.test_days, "test_days"))
 
@@ -67,31 +67,32 @@ def split_by_time(
 def drop_rare_items(
     split: pd.DataFrame, provenance: Provenance, rules: SessionRules, protocol: Protocol = "default"
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, Provenance]:
-    """The three periods, with the five-click rule counted before the test period and applied only there."""
+    """The three periods. The five-click rule is counted before the test period, and applied only there."""
     period = split["period"].cat.codes.to_numpy()
-    kept = np.ones(len(split), bool)
+    usable, untrained = trainable(split), {}
     if not is_benchmark(split, protocol):
         items = item_codes(split)
-        common = np.bincount(items, period != TEST)[items] >= rules.min_item_clicks
-        kept, rare, left_alone = filter_items(split["session"].to_numpy(), common | (period == TEST))
+        common = np.bincount(items, usable & (period != TEST))[items] >= rules.min_item_clicks
+        wanted = usable & (common | (period == TEST))
         rule = f"items with under {rules.min_item_clicks} clicks in the training period"
-        provenance = provenance.after({rule: rare, LEFT_ALONE: left_alone})
+        untrained[rule] = int(usable.sum() - wanted.sum())
+        usable, _, untrained[LEFT_ALONE] = filter_items(split["session"].to_numpy(), wanted)
+        split = split.assign(trainable=usable)
     train, validation, test = (
-        split.loc[kept & (period == part), [name for name in split if name != "period"]].reset_index(
-            drop=True
-        )
+        split.drop(columns="period")[period == part].reset_index(drop=True)
         for part in (TRAIN, VALIDATION, TEST)
     )
-    require_pairs(len(train), provenance, "train on", "Lower sessions.min_item_clicks, or give a longer log.")
-    return train, validation, test, provenance
+    advice = "Lower sessions.min_item_clicks, or give a longer log."
+    require_pairs(int(usable[period == TRAIN].sum()), provenance.after(untrained), "train on", advice)
+    return train, validation, test, noting_untrained(provenance, untrained)
 
 
 def _size(times: np.ndarray, usual: float, days: float | None, parameter: str) -> int:
     if days is None or len(times) == 0:
         return int(np.ceil(usual))
-    size = int((times > times.max() - days * _DAY).sum())
+    size = int((times > times.max() - days * DAY).sum())
     if size == len(times):
-        span = (times.max() - times.min()) / _DAY
+        span = (times.max() - times.min()) / DAY
         raise NextpickError(
             f"sessions.{parameter}={days:g} leaves nothing to train on: only {span:.1f} days are there."
         )
@@ -112,7 +113,7 @@ def _published_split(
 ) -> tuple[pd.DataFrame, np.ndarray, Provenance]:
     numbers, dates, items = sessions["session"].to_numpy(), microseconds(sessions), item_codes(sessions)
     days = 7 if protocol == "diginetica" else 1
-    cut = dates.max() - days * _DAY
+    cut = dates.max() - days * DAY
     training = int((dates < cut).sum())
     if training == 0:
         raise NextpickError(

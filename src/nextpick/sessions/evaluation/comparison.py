@@ -12,12 +12,13 @@ import pandas as pd
 from nextpick.core.comparison import Outcome
 from nextpick.core.naming import known_name, slug
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
-from nextpick.sessions.data.catalogue import ids_in
+from nextpick.sessions.data.log import trainable
 from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.roster import PIA_GNN, ROSTER
 from nextpick.sessions.settings import PIAGNNSettings, SessionRules, piagnn_settings
 from nextpick.sessions.state import State
 from nextpick.sessions.training.fitting import Period
+from nextpick.sessions.training.growth import ids_in
 from nextpick.sessions.training.validation import best_epoch
 from nextpick.sessions.workflow import fit_before_test
 
@@ -79,7 +80,7 @@ def train_and_test(
         state.settings.model_dump(),
         metrics | {"training_seconds": seconds},
         units,
-        {"chosen": chosen | ({"second_stage": bool(state.reranker)} if settings.second_stage else {})},
+        {"chosen": chosen | ({"second_stage": bool(state.rankers)} if settings.second_stage else {})},
     )
 
 
@@ -96,7 +97,7 @@ def _user_groups(state: State, periods: tuple[Period, Period, Period]) -> dict[s
 
 def describe_data(periods: tuple[Period, Period, Period]) -> dict[str, float]:
     """The paper's Table 1."""
-    (*learned, tested), tables = periods, [clicks for clicks, _ in periods]
+    (*learned, tested), tables = periods, [clicks[trainable(clicks)] for clicks, _ in periods]
     clicks, sessions = sum(map(len, tables)), sum(table["session"].nunique() for table in tables)
     return {
         "Clicks": clicks,

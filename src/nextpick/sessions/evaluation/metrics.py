@@ -1,6 +1,5 @@
 """Accuracy on held-out pairs. Every pair counts, and ties and NaN count against the model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,9 @@ from nextpick.core.progress import progress_bar
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.baselines.popularity import Popularity
 from nextpick.sessions.baselines.sequential_rules import SequentialRules
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.ranking.lists import Lists
-from nextpick.sessions.ranking.rankers import ranker_for
+from nextpick.sessions.ranking.path import Ranker, Request
 from nextpick.sessions.state import State
 
 CUTOFFS = (5, 10, 20)
@@ -20,21 +19,26 @@ SUPPORTED_CLICKS = 10
 _CHUNK = 8_192
 
 
-def target_ranks(rank: Callable[[Prefixes, int], Lists], pairs: Prefixes) -> tuple[np.ndarray, int]:
-    """Each target's rank, infinite past the last cutoff, and how many distinct items the lists held."""
+def ranks_of(lists: Lists, targets: np.ndarray, k: int) -> np.ndarray:
+    """Each row's target's rank, or infinity past `k`. Lists of `k + 1` show a tie across the cutoff."""
+    items, scores = lists
+    is_target = (items == targets[:, None]) & (items != UNKNOWN) & np.isfinite(scores)
+    own_score = np.where(is_target, scores, -np.inf).max(axis=1, keepdims=True)
+    place = (~(scores < own_score)).sum(axis=1)
+    all_tie = (scores == own_score).all(axis=1) & (scores.shape[1] > 1)
+    return np.where(is_target.any(axis=1) & ~all_tie & (place <= k), place, np.inf)
+
+
+def target_ranks(ranker: Ranker, pairs: Prefixes, job: str = "next") -> tuple[np.ndarray, int]:
+    """Each target's rank with repeats included, and how many distinct items the lists held."""
     k, ranks, shown = CUTOFFS[-1], np.full(len(pairs), np.inf), set()
     with progress_bar("Ranking", len(pairs), "pairs", leave=False) as bar:
         for start in range(0, len(pairs), _CHUNK):
             chunk = pairs[start : start + _CHUNK]
-            items, scores, _ = rank(chunk, k + 1)  # one more, to see a tie across the cutoff
-            is_target = (items == chunk.targets[:, None]) & (items != UNKNOWN) & np.isfinite(scores)
-            own_score = np.where(is_target, scores, -np.inf).max(axis=1, keepdims=True)
-            place = (~(scores < own_score)).sum(axis=1)
-            all_tie = (scores == own_score).all(axis=1) & (scores.shape[1] > 1)
-            ranks[start : start + _CHUNK] = np.where(
-                is_target.any(axis=1) & ~all_tie & (place <= k), place, np.inf
-            )
-            shown.update(np.unique(items[:, :k]).tolist())
+            for own_job, rows in ranker.assigned(chunk, job).items():
+                lists = ranker.rank(chunk[rows], k + 1, Request(own_job, exclude_seen=ranker.state.orders))
+                ranks[start + rows] = ranks_of(lists, chunk[rows].targets, k)
+                shown.update(np.unique(lists.items[:, :k]).tolist())
             bar.update(len(chunk))
     return ranks, len(shown - {UNKNOWN})
 
@@ -59,22 +63,27 @@ def evaluate(
     state: State, clicks: pd.DataFrame, pairs: pd.DataFrame
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     """One row for each test pair, with its target's rank under each method, and the metrics."""
-    prefixes, counts = state.unseen_pairs(clicks, pairs), state.catalogue.clicks
-    ranks, shown = target_ranks(ranker_for(state).rank, prefixes)
-    others = {"popularity": Popularity(state), "transition": SequentialRules(state, reach=1)}
-    without = {"network": ranker_for(replace(state, reranker=None))} if state.reranker else {}
+    prefixes, counts, ranker = state.unseen_pairs(clicks, pairs), state.clicks, Ranker(state)
+    ranks, shown = target_ranks(ranker, prefixes, ranker.job_for("click", exclude_seen=False))
+    rules = {"popularity": Popularity(state), "transition": SequentialRules(state, reach=1)}
+    others = {name: Ranker(replace(state, rankers={}), rule, ranker.memory) for name, rule in rules.items()}
+    without = (
+        {"network": ranker.without_rankers()}
+        if state.rankers.keys() & {"basket" if state.orders else "next"}
+        else {}
+    )
     table = pd.DataFrame(
         {
             "clicks_so_far": prefixes.stop - prefixes.first,
             "target_training_clicks": np.append(counts, 0)[prefixes.targets],
             "rank": ranks,
             **{
-                f"{name}_rank": target_ranks(other.rank, prefixes)[0]
-                for name, other in (others | without).items()
+                f"{name}_rank": target_ranks(other, prefixes)[0] for name, other in (others | without).items()
             },
         }
     )
 
+    is_repeat = clicks.duplicated(["session", "item"]).to_numpy()[pairs["target"]]
     supported = ranks[table["target_training_clicks"] >= SUPPORTED_CLICKS]
     metrics = accuracy(ranks) | {
         f"{name}_supported": value for name, value in accuracy(supported, (20,)).items()
@@ -86,7 +95,8 @@ def evaluate(
         }
     return table, metrics | {
         "coverage_at_20": shown / len(counts),
-        "unknown_target_share": float((prefixes.targets == UNKNOWN).mean()),
+        "unknown_target_share": float((prefixes.targets == UNKNOWN).sum() / max(len(prefixes), 1)),
+        "repeat_share": float(is_repeat.sum() / max(len(prefixes), 1)),
         "test_pairs": len(prefixes),
         "supported_test_pairs": len(supported),
         "items": int((counts > 0).sum()),

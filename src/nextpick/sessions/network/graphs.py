@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.data.log import NONE, Prefixes, SessionLog
+from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.data.prefixes import NONE, Prefixes
 
 
 class Graphs(NamedTuple):
@@ -22,10 +23,12 @@ class Graphs(NamedTuple):
     graph: Tensor  # [nodes] the graph that owns each node
     age: Tensor  # [nodes] clicks since the item's last; from `window` up in the user's earlier sessions
     repeats: Tensor  # [nodes] clicks on the item
+    kinds: Tensor  # [nodes] the furthest that the item got: click, cart or purchase
     edge_offsets: Tensor
     edges: Tensor  # [transitions, 2] source and destination node; a repeated transition is listed again
     weights: Tensor  # [transitions, 2] 1 / the source's out-degree, 1 / the destination's in-degree
     width: int  # the most nodes in one graph
+    ordered: bool  # false for sets, which have no edges, and whose own nodes all have age 0
 
     def to(self, device: torch.device) -> "Graphs":
         moved = [part.to(device, non_blocking=True) if isinstance(part, Tensor) else part for part in self]
@@ -33,57 +36,70 @@ class Graphs(NamedTuple):
 
 
 def build_graphs(
-    prefixes: Prefixes, past: SessionLog, window: int, history: int, multiple: int = 1
+    prefixes: Prefixes,
+    past: SessionLog,
+    known: np.ndarray,
+    window: int,
+    history: int,
+    multiple: int = 1,
+    ordered: bool = True,
 ) -> Graphs:
-    """Graphs of each prefix's last `window` known clicks and `history` more from its user's past (3.3).
+    """Graphs of each prefix's last `window` `known` clicks and `history` more from its user's past (3.3).
 
     Filler rounds the nodes up to a `multiple`, a larger one in a large batch, because bfloat16 products
     are compiled anew for every new shape.
     """
     arrays = _build(
-        prefixes.items, prefixes.first, prefixes.stop, prefixes.earlier,
-        past.items, past.starts, past.earlier, window, history, multiple,
+        prefixes.items, prefixes.kinds, prefixes.first, prefixes.stop, prefixes.earlier,
+        past.items, past.kinds, past.starts, past.earlier, known, window, history, multiple, ordered,
     )  # fmt: skip
-    return Graphs._make([*map(torch.from_numpy, arrays), int(np.diff(arrays[0]).max())])
+    return Graphs._make([*map(torch.from_numpy, arrays), int(np.diff(arrays[0]).max()), ordered])
 
 
 @numba.njit(cache=True, nogil=True)
 def _build(
     items: np.ndarray,
+    kinds: np.ndarray,
     first: np.ndarray,
     stop: np.ndarray,
     earlier: np.ndarray,
     past_items: np.ndarray,
+    past_kinds: np.ndarray,
     past_starts: np.ndarray,
     past_earlier: np.ndarray,
+    known: np.ndarray,
     window: int,
     history: int,
     multiple: int,
+    ordered: bool,
 ) -> tuple[np.ndarray, ...]:
     room = np.minimum(stop - first, window).sum() + history * (earlier != NONE).sum()
     room += multiple + room // 16
     offsets, edge_offsets = np.zeros(len(first) + 1, np.int64), np.zeros(len(first) + 1, np.int64)
-    item, graph, age, repeats = np.zeros((4, room), np.int64)
+    item, graph, age, repeats, kind = np.zeros((5, room), np.int64)
     edges, degrees = np.empty((room, 2), np.int64), np.zeros((room, 2), np.float32)
     nodes = transitions = 0
     for g in range(len(first)):
-        clicks, session = items[first[g] : stop[g]], earlier[g]
+        clicks, actions, session = items[first[g] : stop[g]], kinds[first[g] : stop[g]], earlier[g]
         clock, limit = 0, window
         while True:
-            successor = NONE
-            for clicked in clicks[::-1]:
+            successor, opened = NONE, clock
+            for place in range(len(clicks) - 1, -1, -1):
+                clicked = clicks[place]
                 if clock == limit:
                     break
-                if clicked == UNKNOWN:
+                if clicked == UNKNOWN or not known[clicked]:
                     continue
                 node = offsets[g]
                 while node < nodes and item[node] != clicked:
                     node += 1
                 if node == nodes:
-                    item[node], graph[node], age[node] = clicked, g, clock
+                    item[node], graph[node], age[node] = clicked, g, clock if ordered else opened
                     nodes += 1
                 repeats[node] += 1
-                if successor != NONE:
+                if (age[node] < window) == (clock < window):  # last month's purchase is not this visit's
+                    kind[node] = max(kind[node], actions[place])
+                if ordered and successor != NONE:
                     edges[transitions, 0], edges[transitions, 1] = node, successor
                     degrees[node, 0] += 1
                     degrees[successor, 1] += 1
@@ -94,6 +110,7 @@ def _build(
             if session == NONE or clock == limit:
                 break
             clicks = past_items[past_starts[session] : past_starts[session + 1]]
+            actions = past_kinds[past_starts[session] : past_starts[session + 1]]
             session = past_earlier[session]
         offsets[g + 1], edge_offsets[g + 1] = nodes, transitions
     while multiple > 1 and nodes > 32 * multiple:
@@ -105,6 +122,6 @@ def _build(
         for side in range(2):
             weights[edge, side] = 1 / degrees[edges[edge, side], side]
     return (
-        offsets, item[:filled], graph[:filled], age[:filled], repeats[:filled],
+        offsets, item[:filled], graph[:filled], age[:filled], repeats[:filled], kind[:filled],
         edge_offsets, edges[:transitions], weights,
     )  # fmt: skip

@@ -38,6 +38,16 @@ class Intent(NamedTuple):
         bonus = self.bonus[padded_rows(offsets, width)[0]]
         return base, interest + torch.nn.functional.pad(bonus, (0, picks.shape[1] - width))
 
+    def scores(self, table: Tensor, picks: Tensor) -> Tensor:
+        """The whole scores of any rows of `table`."""
+        offsets, width = self.graphs.offsets, self.graphs.width
+        base, interest = score_picks(
+            self.query, self.keys, self.values, self.prior, table, picks, offsets, width
+        )
+        rows, real = padded_rows(offsets, width)
+        is_own = picks[:, :, None] == self.graphs.items[rows][:, None]
+        return base + interest + (is_own * (self.bonus[rows] * real)[:, None]).sum(dim=2)
+
     def all_scores(self, table: Tensor, own: Tensor) -> Tensor:
         """[graphs, rows of `table`], with products in the table's precision. `own` is each node's row."""
         graphs, firsts = self.graphs, self.graphs.offsets[:-1]

@@ -73,7 +73,13 @@ class SelfAttention(nn.Module):
 
 
 def at_last_click(nodes: Tensor, graphs: Graphs) -> Tensor:
-    return nodes.index_select(0, graphs.offsets[:-1])
+    """[graphs, d]. In a set every item is as late as any other, so their mean stands in."""
+    if graphs.ordered:
+        return nodes.index_select(0, graphs.offsets[:-1])
+    own = ((graphs.age == 0) & (graphs.repeats > 0))[:, None].float()
+    sums = own.new_zeros(len(graphs.offsets) - 1, nodes.shape[1] + 1)
+    sums = sums.index_add(0, graphs.graph, torch.cat([nodes * own, own], dim=1))
+    return (sums[:, :-1] / sums[:, -1:]).to(nodes.dtype)
 
 
 def for_nodes(per_graph: Tensor, graphs: Graphs) -> Tensor:

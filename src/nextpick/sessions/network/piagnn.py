@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from nextpick.sessions.data.kinds import UNDO
 from nextpick.sessions.network.dropout import dropout
 from nextpick.sessions.network.graphs import Graphs
 from nextpick.sessions.network.intent import Intent
@@ -48,6 +49,8 @@ class Network(nn.Module):
             self.age = nn.Parameter(torch.randn(most_nodes, d) * PAPER_STD)
             self.repeats = nn.Parameter(torch.randn(_MOST_REPEATS + 1, d) * PAPER_STD)
             self.head = NodeHead(d, most_nodes)
+        if settings.event_kinds:
+            self.kinds = nn.Parameter(torch.zeros(UNDO, d))
         self._initialise()
 
     @torch.no_grad()
@@ -75,6 +78,8 @@ class Network(nn.Module):
             nodes = nodes + (self.age.index_select(0, graphs.age) + self.repeats.index_select(0, repeats)).to(
                 nodes.dtype
             )
+        if settings.event_kinds:
+            nodes = nodes + self.kinds.index_select(0, graphs.kinds).to(nodes.dtype)
 
         for _ in range(settings.graph_steps):
             nodes = self.graph(nodes, user, graphs)

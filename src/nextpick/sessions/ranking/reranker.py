@@ -1,51 +1,71 @@
 """The small network that turns evidence into a change of score."""
 
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextpick.sessions.ranking.columns import COLUMNS, SCORE, TRENDS
-
-DEPTH = 100  # how many of the network's best candidates it sees
+PRIOR, TRENDS = 0, slice(1, 4)  # the columns that all evidence starts with
 _HIDDEN = 64
+
+
+class Plan(NamedTuple):
+    """What a job's lists are made from. A model stores it, so each name must keep its meaning."""
+
+    sources: Sequence[str]  # of candidates, beside the first ranker's best
+    evidence: Sequence[str]  # groups of columns: a first score, "trends", and any others
+    cold_trust: float = 1.0  # the share of its change of score that an item with no events takes
+    cold_lift: float = 0.0  # added to such an item's score
 
 
 class Reranker(nn.Module):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, plan: Plan, columns: int) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(COLUMNS))
-        self.register_buffer("scale", torch.ones(COLUMNS))
-        self.hidden, self.out = nn.Linear(COLUMNS, _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
+        self.plan = plan
+        self.register_buffer("centre", torch.zeros(columns))
+        self.register_buffer("scale", torch.ones(columns))
+        self.hidden, self.out = nn.Linear(columns, _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
         self.trend = nn.Parameter(torch.zeros(TRENDS.stop - TRENDS.start))
         nn.init.zeros_(self.out.weight)
 
+    @classmethod
+    def from_arrays(cls, plan: Plan, arrays: dict[str, np.ndarray]) -> Self:
+        with torch.random.fork_rng(devices=[]):
+            reranker = cls(plan, len(arrays["centre"]))
+        reranker.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        return reranker
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+
     def standardise_for(self, evidence: Tensor) -> None:
-        spread, self.centre = torch.std_mean(evidence.flatten(0, 1), dim=0)
+        """From [candidates, columns]."""
+        spread, self.centre = torch.std_mean(evidence, dim=0)
         self.scale = torch.where(spread > 1e-3, 1 / spread.clamp(min=0.1), 0)
         # Click counts bypass the hidden layer and have weights of at least zero: rarity never raises a score.
         self.scale[TRENDS] = 0
 
     def forward(self, evidence: Tensor) -> Tensor:
         """New scores, [sessions, candidates]."""
-        change = self.out(self.hidden((evidence - self.centre) * self.scale).relu_())[..., 0]
-        return evidence[..., SCORE] + change + evidence[..., TRENDS] @ self.trend
+        weights = self.hidden.weight * self.scale  # standardising the weights spares a pass over the evidence
+        hidden = nn.functional.linear(evidence, weights, self.hidden.bias - weights @ self.centre)
+        return evidence[..., PRIOR] + self.out(hidden.relu_())[..., 0] + evidence[..., TRENDS] @ self.trend
 
-    def rescore(self, evidence: Tensor, scores: Tensor, unclicked: Tensor | None = None) -> Tensor:
-        """`scores`, best first, with the first DEPTH replaced. The rest stay below, in their order.
-
-        `unclicked` marks those of the first DEPTH that have no clicks. Such an item may be dead stock, where
-        a lack of evidence should count in full, or new, where it says nothing. So it counts half.
-        """
-        head, tail = scores[:, :DEPTH], scores[:, DEPTH:]
-        new = torch.where(head.isfinite(), self(evidence), head)
-        if unclicked is not None:
+    @torch.inference_mode()
+    def rescore(self, evidence: np.ndarray, real: np.ndarray, cold: np.ndarray) -> np.ndarray:
+        """Scores of the `real` candidates, and -inf for padding. `cold` marks the items with no events."""
+        new = np.where(real, self(torch.from_numpy(evidence)).numpy(), -np.inf)
+        if cold.any():
+            old = np.where(real, evidence[..., PRIOR], -np.inf)
             before, after = (
-                part.masked_fill(unclicked, -torch.inf).logsumexp(1, True) for part in (head, new)
+                np.logaddexp.reduce(np.where(cold, -np.inf, part), 1, keepdims=True) for part in (old, new)
             )
-            new = torch.where(unclicked, (new + head + (after - before).nan_to_num(0)) / 2, new)
-        if tail.shape[1] == 0:
-            return new
-        lowering = (new.min(dim=1, keepdim=True).values - head[:, -1:]).nan_to_num(0)
-        return torch.cat([new, tail + lowering - 1e-3], dim=1)
+            unmoved = evidence[..., PRIOR] + np.where(np.isfinite(before), after - before.clip(min=-1e9), 0)
+            trust = self.plan.cold_trust
+            new[cold] = trust * new[cold] + (1 - trust) * unmoved[cold] + self.plan.cold_lift
+        return new

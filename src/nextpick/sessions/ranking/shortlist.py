@@ -5,9 +5,9 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from nextpick.sessions.data.log import Prefixes
 from nextpick.sessions.network.intent import Intent
 from nextpick.sessions.network.kernels.common import F32, inline, parallel, use_threads
+from nextpick.sessions.ranking.bags import Bags
 
 _BARRED = -(2**30)
 _LIMIT, _RESOLUTION = 1e9, 1024  # scores become integers, whose maxima vectorise
@@ -24,17 +24,15 @@ class Shortlister:
         if low_precision and torch.cpu.get_capabilities().get("avx512_vnni"):
             self._table = (table * (127 / table.abs().max())).round_().to(torch.int8)
 
-    def picks(self, intent: Intent, size: int, allowed: np.ndarray, barred: Prefixes | None) -> Tensor:
+    def picks(self, intent: Intent, size: int, allowed: np.ndarray, barred: Bags) -> Tensor:
         """[graphs, graphs.width + size] item numbers: own items, then the others in no order. -1 is none.
 
-        Items outside `allowed`, and those in a graph's prefix in `barred`, are left out.
+        Items outside `allowed`, and those in a graph's bag in `barred`, are left out.
         """
         graphs, table = intent.graphs, self._table
         own, offsets = graphs.items.numpy(), graphs.offsets.numpy()
         picks = np.full((len(offsets) - 1, graphs.width + size), -1)
-        clicks, first, stop = (
-            (barred.items, barred.first, barred.stop) if barred else (np.zeros(0, np.int32), offsets, offsets)
-        )
+        clicks, first, stop = barred.items, barred.offsets[:-1], barred.offsets[1:]
         queries = intent.linear_query() if self._is_bounded else None
         step = len(picks) if queries is None else max(_MOST_SCORES // len(table), 4)
         for start in range(0, len(picks), step):

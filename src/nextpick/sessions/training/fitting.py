@@ -8,21 +8,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from nextpick.core.digest import run_key
-from nextpick.core.vocabulary import Vocabulary
-from nextpick.sessions.data.catalogue import Catalogue, ids_in
-from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.data.kinds import UNDO, kinds_of, main_kind_of
+from nextpick.sessions.data.log import trainable
 from nextpick.sessions.network.weights import Weights
 from nextpick.sessions.settings import PIAGNNSettings
-from nextpick.sessions.state import State, group, joined
+from nextpick.sessions.state import State
+from nextpick.sessions.storage import group, joined
 from nextpick.sessions.training.checkpoint import Checkpoint
+from nextpick.sessions.training.growth import Period, with_period, within_memory
 from nextpick.sessions.training.team import join_team
 from nextpick.sessions.training.trainer import Trainer, seeded
 from nextpick.sessions.training.validation import best_epoch, choose_rule_settings, validate
 
-Period = tuple[pd.DataFrame, pd.DataFrame]  # its clicks, and its pairs
 _CURVE_PAIRS = 10_000
 _UPDATE_RATE = 0.3
 _FEWEST_UPDATE_STEPS = 20
@@ -39,18 +38,20 @@ def train(
 ) -> tuple[State, pd.DataFrame]:
     """The model of the epoch that does best on validation, and the learning curves."""
     team = join_team(settings.device)
-    settings = settings.sized_for(len(training[1]), training[0]["item"].nunique())
+    events = training[0]
+    kinds, items = kinds_of(events), events["item"][trainable(events)].nunique()
+    settings = settings.sized_for(len(training[1]), items, len(np.unique(kinds[kinds != UNDO])))
     with seeded(seed):
-        blank = State(settings, seed, Catalogue(), Vocabulary(), Weights(settings), SessionLog.empty())
-        state = _with_period(blank, training[0], item_table)
-    pairs = state.log.prefixes(training[1]["target"].to_numpy())
+        blank = State(settings, seed, Weights(settings), main_kind_of(kinds), "in_order" in events)
+        state, pairs = with_period(blank, training, item_table)
     checks = state.unseen_pairs(*validation)
     checks = checks[:: math.ceil(len(checks) / _CURVE_PAIRS) or 1]
     if settings.is_rule:
-        return choose_rule_settings(_trimmed(state), checks)
+        return choose_rule_settings(within_memory(state), checks)
     trainer = Trainer(state, team, settings.epochs, len(pairs), settings.batch_size)
     key = run_key(
-        settings, seed, team.size, state.catalogue.categories, *state.log.arrays().values(), pairs.stop,
+        settings, seed, team.size, *(part.numpy() for part in state.content), state.orders,
+        *state.log.arrays().values(), training[1],
         checks.items, checks.first, checks.stop, checks.users,
     )  # fmt: skip
     checkpoint = Checkpoint(checkpoint_folder if team.rank == 0 else None, key)
@@ -64,7 +65,9 @@ def train(
         started = time.perf_counter()
         with seeded(seed, 0, epoch) as rng:
             order = _shuffled(np.arange(len(pairs)), settings.recency, rng)
-            loss = trainer.run_epoch(pairs, order, epoch, rng, f"Epoch {epoch + 1}/{settings.epochs}")
+            loss = trainer.run_epoch(
+                pairs.of_epoch(rng), order, epoch, rng, f"Epoch {epoch + 1}/{settings.epochs}"
+            )
         curves.append({"epoch": epoch + 1, "training_loss": loss, "seconds": time.perf_counter() - started})
         arrays = state.weights.arrays()
         curves[-1] |= team.broadcast(
@@ -74,7 +77,7 @@ def train(
             best = {name: array.copy() for name, array in arrays.items()}
         checkpoint.write(curves, joined({"trainer": trainer.arrays(), "best": best}))
         after_epoch(pd.DataFrame(curves))
-    return _trimmed(replace(state, weights=Weights.from_arrays(settings, best))), pd.DataFrame(curves)
+    return within_memory(replace(state, weights=Weights.from_arrays(settings, best))), pd.DataFrame(curves)
 
 
 def learn_period(
@@ -87,12 +90,10 @@ def learn_period(
     settings, known_clicks = state.settings, len(state.log.items)
     epochs = epochs or settings.update_epochs
     with seeded(state.seed, known_clicks):
-        state = _with_period(state, period[0], item_table)
-    old = np.setdiff1d(np.arange(known_clicks), state.log.starts, assume_unique=True)
-    pairs = state.log.prefixes(np.concatenate([old, known_clicks + period[1]["target"].to_numpy()]))
-    new = np.arange(len(old), len(pairs))
+        state, pairs = with_period(state, period, item_table)
+    new = np.arange(pairs.old, len(pairs))
     if len(new) and not settings.is_rule:
-        replayed = min(len(old), max(len(new), _FEWEST_UPDATE_STEPS * settings.batch_size))
+        replayed = min(pairs.old, max(len(new), _FEWEST_UPDATE_STEPS * settings.batch_size))
         # The paper's schedule ends near zero, so an update goes on at its middle rate.
         rate = 0.1 if settings.schedule == "steps" else _UPDATE_RATE
         trainer = Trainer(
@@ -105,37 +106,10 @@ def learn_period(
         )
         for epoch in range(epochs):
             with seeded(state.seed, known_clicks, epoch) as rng:
-                chosen = np.concatenate([np.sort(rng.choice(len(old), replayed, replace=False)), new])
+                chosen = np.concatenate([np.sort(rng.choice(pairs.old, replayed, replace=False)), new])
                 order = _shuffled(chosen, settings.recency, rng)
-                trainer.run_epoch(pairs, order, epoch, rng, f"Update {epoch + 1}/{epochs}")
-    return _trimmed(replace(state, weights=state.weights.cpu()))
-
-
-def _with_period(state: State, clicks: pd.DataFrame, item_table: pd.DataFrame | None) -> State:
-    """A copy that knows the period's items, users and sessions, but has not trained on them."""
-    if item_table is not None and not state.settings.categories:
-        item_table = item_table.assign(categories=[[]] * len(item_table))
-    catalogue = state.catalogue.extended(clicks["item"], item_table)
-    has_users = state.settings.personalised and "user" in clicks
-    users = state.users.extended(ids_in(clicks["user"]) if has_users else [])
-    period = SessionLog.encode(clicks, catalogue.ids, users)
-    weights = state.weights.grown(len(catalogue), len(users), len(catalogue.category_names))
-    is_new = catalogue.clicks > 0
-    is_new[: len(state.catalogue)] &= state.catalogue.clicks == 0
-    _start_among_neighbours(weights.items, is_new, period)
-    weights.randomise(torch.from_numpy(np.flatnonzero(is_new)))
-    return replace(state, catalogue=catalogue, users=users, weights=weights, log=state.log.then(period))
-
-
-def _start_among_neighbours(vectors: torch.Tensor, is_new: np.ndarray, period: SessionLog) -> None:
-    """A new item starts at the mean of the known items clicked just before and after it."""
-    adjacent = np.flatnonzero(np.diff(period.session_of_click) == 0)
-    item = np.concatenate([period.items[adjacent], period.items[adjacent + 1]])
-    neighbour = np.roll(item, len(adjacent))
-    useful = is_new[item] & ~is_new[neighbour]
-    item, neighbour = item[useful], neighbour[useful]
-    shares = torch.from_numpy(1 / np.bincount(item)[item]).float()
-    vectors.index_add_(0, torch.from_numpy(item), vectors[torch.from_numpy(neighbour)] * shares[:, None])
+                trainer.run_epoch(pairs.of_epoch(rng), order, epoch, rng, f"Update {epoch + 1}/{epochs}")
+    return within_memory(replace(state, weights=state.weights.cpu()))
 
 
 def _shuffled(oldest_first: np.ndarray, recency: float, rng: np.random.Generator) -> np.ndarray:
@@ -143,7 +117,3 @@ def _shuffled(oldest_first: np.ndarray, recency: float, rng: np.random.Generator
     return oldest_first[
         np.argsort(rng.random(len(oldest_first)) + np.linspace(0, recency, len(oldest_first)))
     ]
-
-
-def _trimmed(state: State) -> State:
-    return replace(state, log=state.log.newest(state.settings.remembered_clicks))

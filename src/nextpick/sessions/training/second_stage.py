@@ -1,88 +1,130 @@
-"""Fitting the second stage on the validation period, which neither the network nor the counts have seen."""
+"""Fitting each job's ranker on the validation period, which neither the network nor the counts have seen."""
 
 import math
 from dataclasses import replace
+from functools import cached_property
+from itertools import tee
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from nextpick.sessions.data.log import Prefixes
-from nextpick.sessions.evaluation.metrics import accuracy, gains, target_ranks
-from nextpick.sessions.ranking.rankers import NetworkRanker
-from nextpick.sessions.ranking.reranker import DEPTH, Reranker
+from nextpick.sessions.evaluation.examples import Holdout
+from nextpick.sessions.ranking.jobs import JOBS, plan_for, supported_jobs
+from nextpick.sessions.ranking.path import Ranker
+from nextpick.sessions.ranking.reranker import PRIOR, Plan, Reranker
 from nextpick.sessions.settings import SessionRules
 from nextpick.sessions.state import State
+from nextpick.sessions.training.lessons import Lessons, earlier_folds, gather, veiled
+from nextpick.sessions.training.new_items import cold_lift
 from nextpick.sessions.training.trainer import seeded
 
 _PUBLISHED_MIN_CLICKS = 5
-_FEWEST_PAIRS, _MOST_PAIRS = 500, 40_000
-_HELD_OUT_EVERY = 4
-_BATCH, _EPOCHS, _FEWEST_STEPS, _RATE = 256, 12, 100, 0.01
+_FEWEST_LISTS, _ENOUGH_LISTS = 300, 10_000
+_MOST_CLICKS, _MOST_OTHERS = 40_000, 12_000
+_ANONYMOUS_SHARE, _VEILED_EVERY = 0.1, 3
+_EPOCH_STEPS, _SMALLEST_BATCH, _EPOCHS, _RATE, _DECAY = 100, 32, 12, 0.008, 0.05
 
 
 def add_second_stage(
     state: State, clicks: pd.DataFrame, pairs: pd.DataFrame, rules: SessionRules
-) -> tuple[State, dict[str, Any]]:
-    """The model with a second stage if that helps on held-out sessions, and the record of that trial."""
+) -> tuple[State, dict[str, dict[str, Any]]]:
+    """The model with a ranker for each job where that beats the job's rule, and the record of each trial."""
+    jobs = supported_jobs(state)
     if not state.settings.second_stage:
-        return state, {"kept": False, "reason": "it is switched off"}
-    # A rarer item was kept only because of its later clicks, and that must not be learned.
-    established = np.append(
-        state.catalogue.clicks >= max(rules.min_item_clicks, _PUBLISHED_MIN_CLICKS), False
+        return state, {job: {"kept": False, "reason": "it is switched off"} for job in jobs}
+    teacher, rankers, trials = _Teacher(state, clicks, rules), {}, {}
+    for job in jobs:
+        with seeded(state.seed) as rng:
+            plan = plan_for(job, state)
+            reranker, trials[job] = _trial(job, plan, teacher.lessons(job, plan, rng))
+        if reranker:
+            rankers[job] = reranker
+    return replace(state, rankers=rankers), trials
+
+
+class _Teacher:
+    def __init__(self, state: State, clicks: pd.DataFrame, rules: SessionRules) -> None:
+        self._state, self._clicks, self._ranker = state, clicks, Ranker(state)
+        # A rarer item has a vector only because of its later clicks, and that must not be learned.
+        self._doubtful = (state.clicks > 0) & (
+            state.clicks < max(rules.min_item_clicks, _PUBLISHED_MIN_CLICKS)
+        )
+        self._folds = earlier_folds(state)
+
+    @cached_property
+    def _veiled(self) -> Ranker:
+        return Ranker(veiled(self._state, np.random.default_rng(self._state.seed)))
+
+    def lessons(self, job: str, plan: Plan, rng: np.random.Generator) -> list[Lessons]:
+        is_click = job in ("next", "new")
+        most, doubtful = _MOST_CLICKS if is_click else _MOST_OTHERS, self._doubtful & is_click
+
+        def of(ranker: Ranker, events: pd.DataFrame, share: int = 1) -> list[Lessons]:
+            examples = Holdout(ranker.memory, events).examples(job, rng, for_fitting=True)
+            if "favourites" in plan.sources and "home" not in job:
+                # A shop whose log names everyone still gets requests from strangers.
+                examples = replace(
+                    examples,
+                    prefixes=examples.prefixes.anonymised(rng.random(len(examples)) < _ANONYMOUS_SHARE),
+                )
+            return gather(ranker, job, plan, examples, most // share, doubtful)
+
+        parts = of(self._ranker, self._clicks)
+        if "cold" in plan.sources:
+            parts += of(self._veiled, self._clicks, _VEILED_EVERY)
+        self._folds, folds = tee(self._folds)
+        while not is_click and _count(parts) < _ENOUGH_LISTS and (fold := next(folds, None)):
+            parts += of(*fold, 2)
+        return parts
+
+
+def _count(parts: list[Lessons]) -> int:
+    return sum(len(part.right) for part in parts)
+
+
+def _trial(job: str, plan: Plan, parts: list[Lessons]) -> tuple[Reranker | None, dict[str, Any]]:
+    held_out = sum(int(part.held_out.sum()) for part in parts)
+    if _count(parts) - held_out < _FEWEST_LISTS or held_out < 2:
+        return None, {"kept": False, "reason": "there are too few examples to fit it"}
+    lessons, k = Lessons.joined(parts), JOBS[job].k
+    reranker, checks = Reranker(plan, lessons.evidence.shape[2]), lessons.take(lessons.held_out)
+    sample = lessons.take(slice(None, None, math.ceil(len(lessons.right) / 2_000)))
+    reranker.standardise_for(sample.evidence[sample.usable].float())
+    _fit(reranker, lessons, torch.where(~lessons.held_out)[0], _EPOCHS, _RATE)
+    change = _gains(checks.scored_by(reranker), checks, k) - _gains(
+        checks.evidence[..., PRIOR].float(), checks, k
     )
-    prefixes = state.unseen_pairs(clicks, pairs)
-    prefixes = prefixes[established[prefixes.targets] & (prefixes.known_clicks() > 0)]
-    prefixes = prefixes[:: math.ceil(len(prefixes) / _MOST_PAIRS) or 1]
-    is_held_out = np.unique(prefixes.first, return_inverse=True)[1] % _HELD_OUT_EVERY == 0
-    ranker = NetworkRanker(state)
-    evidence, usable, labels = _examples(ranker, prefixes[~is_held_out], established)
-    if len(labels) < _FEWEST_PAIRS:
-        return state, {"kept": False, "reason": "the validation period is too small to fit it"}
-    with seeded(state.seed):
-        staged = replace(state, reranker=_fit(evidence, usable, labels))
-
-    held_out = prefixes[is_held_out]
-    before, after = (target_ranks(rank, held_out)[0] for rank in (ranker.rank, NetworkRanker(staged).rank))
-    change = gains(after) - gains(before)
     kept = bool(change.mean() > change.std() / math.sqrt(len(change)))
-    trial = {
-        "kept": kept,
-        "reason": f"it {'helped' if kept else 'gave no clear gain'} on held-out validation sessions",
-        "held_out_pairs": len(held_out),
-        "without": accuracy(before),
-        "with": accuracy(after),
-    }
-    return staged if kept else state, trial
+    reason = f"it {'helped' if kept else 'gave no clear gain'} on held-out validation sessions"
+    trial = {"kept": kept, "reason": reason, "held_out_lists": held_out, "gain": float(change.mean())}
+    if not kept:
+        return None, trial
+    _fit(reranker, lessons, torch.arange(len(lessons.right)), _EPOCHS / 3, _RATE / 3)
+    if "cold" in plan.sources:
+        reranker.plan = plan._replace(cold_lift=cold_lift(reranker, lessons, k))
+    return reranker, trial
 
 
-def _examples(
-    ranker: NetworkRanker, prefixes: Prefixes, established: np.ndarray
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Where the target is a candidate: the evidence, which candidates count, and the target's place."""
-    lists = ranker.rank(prefixes, DEPTH)
-    is_target = lists.items == prefixes.targets[:, None]
-    found = is_target.any(axis=1)
-    items, scores = lists.items[found], torch.from_numpy(lists.scores[found]).float()
-    evidence = ranker.evidence.gather(prefixes[found], torch.from_numpy(items), scores)
-    return evidence, torch.from_numpy(established[items]), torch.from_numpy(is_target[found].argmax(axis=1))
+def _gains(scores: Tensor, lessons: Lessons, k: int) -> Tensor:
+    """Each list's hits among its first `k`, plus their reciprocal ranks."""
+    lists, _, ranks = lessons.ranks(scores)
+    return torch.zeros(len(scores)).index_add_(0, lists, (ranks <= k) * (1 + 1 / ranks))
 
 
-def _fit(evidence: Tensor, usable: Tensor, labels: Tensor) -> Reranker:
-    reranker = Reranker()
-    reranker.standardise_for(evidence[:: math.ceil(len(evidence) / 2_000)])
-    steps = max(_FEWEST_STEPS, _EPOCHS * len(labels) // _BATCH)
-    optimiser = torch.optim.AdamW(reranker.parameters(), _RATE, weight_decay=0.05)
+def _fit(reranker: Reranker, lessons: Lessons, lists: Tensor, epochs: float, rate: float) -> None:
+    size = max(len(lists) // _EPOCH_STEPS, _SMALLEST_BATCH)
+    steps = int(epochs * len(lists) / size)
+    optimiser = torch.optim.AdamW(reranker.parameters(), rate, weight_decay=_DECAY)
     for step in range(steps):
-        batch = torch.randint(len(labels), (_BATCH,))
-        optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
+        batch = lessons.take(lists[torch.randint(len(lists), (size,))])
+        optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
         optimiser.zero_grad()
-        cross_entropy(
-            reranker(evidence[batch]).masked_fill(~usable[batch], -torch.inf), labels[batch]
-        ).backward()
+        log_shares = reranker(batch.evidence.float()).masked_fill(~batch.usable, -1e9).log_softmax(dim=1)
+        # A list with many right answers counts for more, but not in proportion.
+        weights = batch.right / batch.right.sum(dim=1, keepdim=True).sqrt()
+        (-(log_shares * weights).sum() / weights.sum()).backward()
         optimiser.step()
         reranker.trend.data.clamp_(min=0)
-    return reranker

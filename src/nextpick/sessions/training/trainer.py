@@ -13,9 +13,9 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from nextpick.core.errors import NextpickError
 from nextpick.core.progress import progress_bar
 from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.network.content import Content
 from nextpick.sessions.network.dropout import dropout
-from nextpick.sessions.network.graphs import build_graphs
 from nextpick.sessions.network.kernels.adam import adam_rows
 from nextpick.sessions.network.kernels.common import has_bfloat16, use_threads
 from nextpick.sessions.state import State
@@ -27,7 +27,7 @@ _NODE_MULTIPLE = 64
 _FLAT_WIDTH = 256
 _WARM_UP_STEPS = 100
 _STEPS_BETWEEN_CHECKS = 50  # reading the loss waits for a GPU
-_ID_DROPOUT = 0.1
+_ID_DROPOUT = 0.25
 
 
 @contextmanager
@@ -50,8 +50,9 @@ class Trainer:
         self._total_steps = epochs * self._epoch_steps
         settings, self._weights = state.settings, state.weights.to(team.device)
         self._dtype = torch.bfloat16 if settings.bfloat16 and has_bfloat16(team.device) else torch.float32
-        self._sampler = CandidateSampler(state.catalogue.clicks, settings.negatives)
-        self._categories = self._tensor(state.catalogue.categories)
+        self._sampler = CandidateSampler(state.clicks, settings.negatives)
+        self._trained = state.clicks > 0  # any other item would only ever be a wrong answer
+        self._content = Content._make(part.to(team.device) for part in state.content)
         # The dense parameters become views of one table, so one call updates them all.
         self._parameters = list(self._weights.parameters())
         dense = _as_table(parameters_to_vector(self._parameters).detach())
@@ -98,13 +99,13 @@ class Trainer:
         settings, weights, team = self._state.settings, self._weights, self._team
         if len(weights.users):
             batch = batch.anonymised(rng.random(len(batch)) < settings.user_dropout)
-        graphs = build_graphs(batch, self._state.log, settings.window, settings.history, _NODE_MULTIPLE)
+        graphs = self._state.graphs(batch, self._trained, _NODE_MULTIPLE)
         items, log_weights = self._sampler.draw(np.concatenate([graphs.items.numpy(), batch.targets]), rng)
         users = np.unique(batch.users[batch.users != UNKNOWN])
         if team.size > 1:
             # Every process takes the whole batch's rows, so that their gradients have one shape.
             batch = batch[min(team.rank, len(batch) - 1) :: team.size]
-            graphs = build_graphs(batch, self._state.log, settings.window, settings.history, _NODE_MULTIPLE)
+            graphs = self._state.graphs(batch, self._trained, _NODE_MULTIPLE)
         rows = {"items": self._tensor(items), "users": self._tensor(users)}
         leaves = {
             name: self._tables[name].index_select(0, chosen).requires_grad_() for name, chosen in rows.items()
@@ -151,12 +152,12 @@ class Trainer:
         return loss
 
     def _item_vectors(self, own: Tensor, rows: Tensor) -> Tensor:
-        categories = self._categories.index_select(0, rows)
-        if categories.shape[1]:
+        content = self._content.take(rows)
+        if any(part.shape[1] for part in content):
             # Some items lose their own row, so that the network learns to read a brand-new one.
-            hidden = (torch.rand(len(own), device=own.device) < _ID_DROPOUT) & (categories[:, 0] > 0)
+            hidden = (torch.rand(len(own), device=own.device) < _ID_DROPOUT) & content.described()
             own = own * ~hidden[:, None]
-        return self._weights.item_vectors(own, categories)
+        return self._weights.item_vectors(own, content)
 
     def _schedule(self, step: int) -> float:
         if self._state.settings.schedule == "steps":

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import pandas as pd
 
-from nextpick.sessions.data.log import Prefixes
+from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.evaluation.metrics import accuracy, target_ranks
-from nextpick.sessions.ranking.rankers import ranker_for
+from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.state import State
 
 
 def validate(state: State, checks: Prefixes) -> dict[str, float]:
     if len(checks) == 0:
         return {}
-    scores = accuracy(target_ranks(ranker_for(state).rank, checks)[0])
+    scores = accuracy(target_ranks(Ranker(state), checks)[0])
     return {f"validation_{name}": scores[name] for name in ("recall_at_20", "mrr_at_20")}
 
 

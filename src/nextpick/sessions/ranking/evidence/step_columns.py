@@ -1,4 +1,4 @@
-"""The kinds of evidence about a candidate. Stored models depend on their order and meaning."""
+"""The evidence from the order of clicks. Stored models depend on their order and meaning."""
 
 (
     # From this session
@@ -35,11 +35,5 @@
     USER_BEFORE,
     USER_NEAR,  # the same, either side of this session's other items
     USER_SESSIONS,
-    # Its clicks lately, at three half-lives
-    FAST_TREND,
-    TREND,
-    SLOW_TREND,
-    SCORE,  # the network's
-) = range(34)
-COLUMNS = SCORE + 1
-TRENDS = slice(FAST_TREND, SCORE)
+) = range(30)
+COLUMNS = USER_SESSIONS + 1

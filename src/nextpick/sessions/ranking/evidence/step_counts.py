@@ -8,9 +8,10 @@ import numpy as np
 from numba import prange
 
 from nextpick.core.vocabulary import UNKNOWN
-from nextpick.sessions.data.log import NONE
+from nextpick.sessions.data.prefixes import NONE
 from nextpick.sessions.network.kernels.common import F32, inline, parallel, serial
-from nextpick.sessions.ranking import columns as at
+from nextpick.sessions.ranking.evidence import step_columns as at
+from nextpick.sessions.ranking.evidence.links import give_slots
 
 _CLICKS_READ, _ITEMS_READ, _OCCURRENCES_READ, _STEPS_READ, _USER_CLICKS_READ = 50, 6, 200, 500, 2_000
 _NEAR, _REACH = 4, 12
@@ -61,8 +62,9 @@ def _read_session(
         age, later = age + 1, item
         if age == _CLICKS_READ:
             break
-    counts[:, at.LENGTH], counts[:, at.JUST_REPEATED] = age, previous == latest[0]
-    counts[:, at.REPEAT_SHARE] = (1 - distinct / age) / _RATE_UNIT
+    if age:
+        counts[:, at.LENGTH], counts[:, at.JUST_REPEATED] = age, previous == latest[0]
+        counts[:, at.REPEAT_SHARE] = (1 - distinct / age) / _RATE_UNIT
     return latest[:distinct], previous
 
 
@@ -192,7 +194,7 @@ def _read_user(
 
 
 @parallel
-def count_evidence(
+def count_steps(
     clicks: np.ndarray,
     first: np.ndarray,
     stop: np.ndarray,
@@ -204,31 +206,27 @@ def count_evidence(
     earlier: np.ndarray,
     occurrences: np.ndarray,
     offsets: np.ndarray,
-    trends: np.ndarray,
     rates: np.ndarray,
     threads: int,
 ) -> np.ndarray:
     gathered = np.zeros((len(candidates), candidates.shape[1] + 1, at.COLUMNS), F32)
     for thread in prange(threads):
-        slots, weights = np.zeros(len(trends), np.uint8), np.zeros(len(trends), F32)
+        slots, weights = np.zeros(len(rates), np.int32), np.zeros(len(rates), F32)
         similarity = np.zeros(len(earlier), F32)
         for g in range(np.int64(thread), len(candidates), threads):
             counts = gathered[g]
-            for place, item in enumerate(candidates[g]):
-                if item != UNKNOWN:
-                    slots[item] = place + 1
-                    for life in range(trends.shape[1]):
-                        counts[place + 1, at.FAST_TREND + life] = trends[item, life]
+            give_slots(candidates[g], slots)
             latest, previous = _read_session(clicks[first[g] : stop[g]], rates, slots, weights, counts)
-            _read_steps(
-                latest[0], previous, items, starts, session_of_click, occurrences, offsets,
-                slots, weights, counts,
-            )  # fmt: skip
-            _read_neighbours(
-                latest[:_ITEMS_READ], items, starts, session_of_click, occurrences, offsets,
-                slots, similarity, counts,
-            )  # fmt: skip
-            _read_user(user_session[g], latest[0], items, starts, earlier, slots, weights, counts)
+            if len(latest):
+                _read_steps(
+                    latest[0], previous, items, starts, session_of_click, occurrences, offsets,
+                    slots, weights, counts,
+                )  # fmt: skip
+                _read_neighbours(
+                    latest[:_ITEMS_READ], items, starts, session_of_click, occurrences, offsets,
+                    slots, similarity, counts,
+                )  # fmt: skip
+                _read_user(user_session[g], latest[0], items, starts, earlier, slots, weights, counts)
             for item in candidates[g]:
                 slots[item] = 0
             for item in latest:

@@ -1,0 +1,19 @@
+"""The kinds of event, as the numbers that arrays and model files hold."""
+
+import numpy as np
+import pandas as pd
+
+KINDS = ("click", "cart", "purchase", "undo")
+CLICK, CART, PURCHASE, UNDO = range(len(KINDS))
+
+
+def kinds_of(events: pd.DataFrame) -> np.ndarray:
+    """A table with no `event` column holds only clicks."""
+    if "event" not in events:
+        return np.zeros(len(events), np.int8)
+    return events["event"].astype("category").cat.set_categories(KINDS).cat.codes.to_numpy(np.int8)
+
+
+def main_kind_of(kinds: np.ndarray) -> int:
+    """What the network learns to predict: clicks, or in a log with none, purchases, or else carts."""
+    return next((kind for kind in (CLICK, PURCHASE, CART) if (kinds == kind).any()), CLICK)

@@ -1,0 +1,69 @@
+"""Which events a model has already learned, so that exports may overlap and rows may arrive late."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from nextpick.core.strays import settled_end
+from nextpick.formats.ordering import microseconds
+from nextpick.sessions.data.kinds import kinds_of
+from nextpick.sessions.data.log import DAY
+
+WINDOW_DAYS, MOST_EVENTS = 30, 5_000_000
+NO_KEY = 0
+_DAWN = int(np.iinfo(np.int64).min)
+
+
+def event_keys(events: pd.DataFrame) -> np.ndarray:
+    """A hash of each event's session (or user), item and time, and of how many such rows came before it.
+
+    Only the newest MOST_EVENTS get one.
+    """
+    times, keys = microseconds(events), np.full(len(events), NO_KEY, np.uint64)
+    cut = np.partition(times, -MOST_EVENTS)[-MOST_EVENTS] if len(times) > MOST_EVENTS else _DAWN
+    rows = np.flatnonzero(times >= cut)
+    hashed = pd.util.hash_array(times[rows])
+    for name in ("session" if "session" in events else "user", "item"):
+        codes, used = pd.factorize(events[name].cat.codes.to_numpy()[rows])
+        ids = pd.util.hash_array(np.asarray(events[name].cat.categories[used], object), categorize=False)
+        hashed = pd.util.hash_array(hashed ^ ids[codes])
+    alike = hashed ^ kinds_of(events)[rows].astype(np.uint64)
+    repeats = np.flatnonzero(pd.Series(alike).duplicated())
+    turns = pd.Series(repeats).groupby(alike[repeats]).cumcount().to_numpy() + 1
+    hashed[repeats] ^= pd.util.hash_array(turns)
+    keys[rows] = hashed
+    return keys
+
+
+def keys_of(sessions: pd.DataFrame) -> np.ndarray:
+    """The kind joins a key only now, as an order's lines may turn out to be purchases after reading."""
+    keys = sessions["key"].to_numpy()
+    return np.where(keys == NO_KEY, keys, keys ^ kinds_of(sessions).astype(np.uint64))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The keys and times of the learned events after `horizon`. Nothing is known of those up to it."""
+
+    keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    times: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    horizon: int = _DAWN
+
+    def holds(self, keys: np.ndarray) -> np.ndarray:
+        return pd.Series(keys).isin(self.keys).to_numpy()
+
+    def extended(self, events: pd.DataFrame) -> Self:
+        if "key" not in events or events.empty:
+            return self
+        keys, times = np.append(self.keys, keys_of(events)), np.append(self.times, microseconds(events))
+        limits = [
+            self.horizon,
+            settled_end(times) - WINDOW_DAYS * DAY - 1,
+            times[keys == NO_KEY].max(initial=_DAWN),
+        ]
+        if len(times) > MOST_EVENTS:
+            limits.append(np.partition(times, -MOST_EVENTS)[-MOST_EVENTS] - 1)
+        kept = times > max(limits)
+        return type(self)(keys[kept], times[kept], int(max(limits)))

@@ -1,0 +1,94 @@
+"""The starts of sessions that a model is asked about."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numba
+import numpy as np
+
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.sessions.data.kinds import UNDO
+from nextpick.sessions.data.undo import standing
+
+NONE = -1
+
+
+def spread_ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets, and the numbers of every range `first[n]:stop[n]`, end to end."""
+    offsets = np.append(0, np.cumsum(stop - first))
+    return offsets, np.arange(offsets[-1]) + np.repeat(stop - offsets[1:], stop - first)
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """Prefix p is `items[first[p]:stop[p]]`. In a training or test pair, `items[stop[p]]` is its target."""
+
+    items: np.ndarray  # UNKNOWN where the item is not in the catalogue, or the event was undone
+    first: np.ndarray
+    stop: np.ndarray
+    users: np.ndarray
+    earlier: np.ndarray  # the user's latest earlier session in the model's log, or NONE
+    kinds: np.ndarray
+    seen: np.ndarray  # every event's item. Those outside the catalogue have numbers past its end.
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def __getitem__(self, chosen: slice | np.ndarray) -> Self:
+        rows = (part[chosen] for part in (self.first, self.stop, self.users, self.earlier))
+        first, stop, users, earlier = rows
+        return type(self)(self.items, first, stop, users, earlier, self.kinds, self.seen)
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.items[self.stop]
+
+    def known_clicks(self, known: np.ndarray) -> np.ndarray:
+        """How many events of each prefix are on items that the mask `known` marks."""
+        return _count_known(self.items, self.first, self.stop, known)
+
+    def latest_clicks(self, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Offsets, and each prefix's known clicks end to end: all of them, or its last `most`."""
+        known = self.first.min() + np.flatnonzero(self.items[self.first.min() : self.stop.max()] != UNKNOWN)
+        first, stop = np.searchsorted(known, [self.first, self.stop])
+        offsets, places = spread_ranges(stop - (stop - first).clip(max=most), stop)
+        return offsets, self.items[known[places]]
+
+    def anonymised(self, chosen: np.ndarray) -> Self:
+        return replace(
+            self, users=np.where(chosen, UNKNOWN, self.users), earlier=np.where(chosen, NONE, self.earlier)
+        )
+
+    def after_undos(self) -> Self:
+        """A copy in which each prefix's undone events are undos too, and have no item.
+
+        A later undo must not reach back into a shorter prefix, so those that hold one get their own events.
+        """
+        if not (self.kinds == UNDO).any():
+            return self
+        undos = np.append(0, np.cumsum(self.kinds == UNDO))
+        changed = np.flatnonzero(undos[self.stop] > undos[self.first])
+        offsets, places = spread_ranges(self.first[changed], self.stop[changed] + 1)
+        places = places.clip(max=len(self.items) - 1)  # a request's last prefix has no target after it
+        owners = np.repeat(changed, np.diff(offsets))
+        owners[offsets[1:] - 1] = -1 - changed  # the targets stay apart
+        stands = standing(owners, self.seen[places], self.kinds[places], np.full(len(places), np.nan))
+        first, stop = self.first.copy(), self.stop.copy()
+        first[changed], stop[changed] = len(self.items) + offsets[:-1], len(self.items) + offsets[1:] - 1
+        return replace(
+            self,
+            items=np.append(self.items, np.where(stands, self.items[places], UNKNOWN)),
+            kinds=np.append(self.kinds, np.where(stands, self.kinds[places], UNDO)),
+            seen=np.append(self.seen, self.seen[places]),
+            first=first,
+            stop=stop,
+        )
+
+
+@numba.njit(cache=True)
+def _count_known(items: np.ndarray, first: np.ndarray, stop: np.ndarray, known: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(first), np.int64)
+    for prefix in range(len(first)):
+        for item in items[first[prefix] : stop[prefix]]:
+            counts[prefix] += item != UNKNOWN and known[item]
+    return counts

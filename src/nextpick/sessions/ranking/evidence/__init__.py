@@ -1,0 +1,1 @@
+"""What a model can count about each candidate of a list."""

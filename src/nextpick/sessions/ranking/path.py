@@ -1,0 +1,270 @@
+"""The one path of every list: candidates, evidence, the job's ranker or rule, and a full list."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.core.top_k import top_k_rows
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.sessions.data.kinds import UNDO
+from nextpick.sessions.data.prefixes import NONE, Prefixes
+from nextpick.sessions.ranking.bags import Bags, admitted, packed
+from nextpick.sessions.ranking.evidence.actions import NEWNESS
+from nextpick.sessions.ranking.evidence.batch import SOURCES, Batch
+from nextpick.sessions.ranking.evidence.groups import Candidates
+from nextpick.sessions.ranking.evidence.memory import Memory
+from nextpick.sessions.ranking.jobs import GOALS, HOME_JOBS, JOBS, NETWORK_ALONE, supported_jobs
+from nextpick.sessions.ranking.lists import FirstRanker, Lists, Opinion
+from nextpick.sessions.ranking.network import NetworkRanker
+from nextpick.sessions.ranking.reranker import PRIOR, Plan
+from nextpick.sessions.state import State
+
+TRENDING = "trending"  # the job of a request about which nothing is known
+DEPTH = 100  # how many of the first ranker's best are candidates
+_COLD_DEPTH = 20
+_MOST_SESSIONS, _MOST_SCORES = 512, 1 << 24  # in one batch
+
+
+class Request(NamedTuple):
+    """`allowed` is a mask of the catalogue, which may go on over the prefixes' items outside it."""
+
+    job: str
+    allowed: np.ndarray | None = None
+    exclude_seen: bool = False
+    exclude_history: bool = False
+
+    @classmethod
+    def usual(cls, job: str) -> "Request":
+        return cls(job, None, JOBS[job].exclude_seen, JOBS[job].exclude_history)
+
+
+@dataclass(frozen=True)
+class _FirstPass:
+    """The first ranker's opinion of those `rows` of a batch that hold a click it knows."""
+
+    batch: Batch
+    rows: np.ndarray
+    opinion: Opinion | None
+    known: np.ndarray
+
+    def best(self, k: int, among: np.ndarray | bool = True) -> Lists:
+        batch, count = self.batch, len(self.known)
+        lists = Lists.blank(len(batch.prefixes), min(k, count))
+        if self.opinion:
+            items = np.where(batch.barred.items < count, batch.barred.items, UNKNOWN)
+            barred = Bags.of_ranges(
+                items, batch.barred.offsets[self.rows], batch.barred.offsets[self.rows + 1]
+            )
+            allowed = batch.allowed[:count] & self.known & among
+            lists.items[self.rows], lists.scores[self.rows] = self.opinion.best(
+                min(k, count), allowed, barred
+            )
+        return lists
+
+    def scores(self, items: np.ndarray) -> np.ndarray:
+        """NaN where it has no opinion."""
+        inside = np.where(items < len(self.known), items, UNKNOWN)
+        scores, inside = np.full(items.shape, np.nan), np.where(self.known[inside], inside, UNKNOWN)
+        if self.opinion and (inside != UNKNOWN).any():
+            scores[self.rows] = self.opinion.scores(inside[self.rows])
+        return np.where(inside == UNKNOWN, np.nan, scores)
+
+
+class Ranker:
+    """A model made ready to rank. `recommend` and every metric go through `rank`."""
+
+    def __init__(self, state: State, first: FirstRanker | None = None, memory: Memory | None = None) -> None:
+        settings = state.settings
+        self.state, self.memory = state, memory or Memory(state)
+        self.first = first or (
+            settings.entry.load()(state, **settings.rule) if settings.is_rule else NetworkRanker(state)
+        )
+        # A baseline's baskets must be its own, and not those of the rule that it is compared with.
+        self._first_alone = set() if settings.entry.family == "piagnn" else {"basket"}
+
+    def without_rankers(self) -> "Ranker":
+        """The same model with each job left to its rule, which for the next click is the network alone."""
+        ranker = Ranker(replace(self.state, rankers={}), self.first, self.memory)
+        ranker._first_alone = set()
+        return ranker
+
+    def job_for(self, goal: str, exclude_seen: bool) -> str:
+        """`goal` is "basket" or a kind of event."""
+        if self.state.orders or goal == "basket":
+            return "basket"
+        if goal in GOALS and GOALS[goal] != self.state.main_kind:
+            return goal
+        return "new" if exclude_seen else "next"
+
+    def assigned(self, prefixes: Prefixes, job: str, exclude_history: bool = False) -> dict[str, np.ndarray]:
+        """The requests that each job answers. With no usable event, a known user gets their home page."""
+        # Counts can start from an item that the network lacks, and a goal's rule from any item at all.
+        has_events = (
+            prefixes.known_clicks(
+                self.first.known if self.plan(job) is NETWORK_ALONE else self._with_evidence
+            )
+            > 0
+        )
+        if job in GOALS:
+            standing = np.append(0, np.cumsum((prefixes.seen != UNKNOWN) & (prefixes.kinds != UNDO)))
+            has_events = standing[prefixes.stop] > standing[prefixes.first]
+        is_known = ~has_events & (prefixes.users != UNKNOWN) & self.state.settings.home_page
+        if is_known.any():
+            histories = self.memory.histories
+            is_known &= histories.stop[prefixes.users] > histories.first[prefixes.users]
+        chosen = {
+            job: has_events,
+            HOME_JOBS[bool(exclude_history)]: is_known,
+            TRENDING: ~has_events & ~is_known,
+        }
+        return {name: np.flatnonzero(rows) for name, rows in chosen.items() if rows.any()}
+
+    def warmed(self) -> "Ranker":
+        """Itself, after one list for each supported job, which builds every index that they use."""
+        log = self.state.log
+        for job in supported_jobs(self.state) if len(log.items) else ():
+            self.rank(
+                replace(log.prefixes(np.zeros(1, np.int64)), stop=np.ones(1, np.int64)), 1, Request.usual(job)
+            )
+        return self
+
+    def plan(self, job: str) -> Plan:
+        if job in self.state.rankers:
+            return self.state.rankers[job].plan
+        return NETWORK_ALONE if job in self._first_alone else JOBS[job].rule
+
+    @cached_property
+    def _with_evidence(self) -> np.ndarray:
+        return self.first.known | ~self.memory.is_cold
+
+    def rank(self, prefixes: Prefixes, k: int, request: Request) -> Lists:
+        lists = Lists.blank(len(prefixes), k)
+        for rows, batch in self.batches(prefixes, request, k):
+            items, scores = (
+                self._trending(batch, k) if request.job == TRENDING else self._rank(batch, k, request.job)
+            )
+            lists.items[rows], lists.scores[rows] = items, scores
+        return lists
+
+    def batches(self, prefixes: Prefixes, request: Request, k: int = DEPTH) -> Iterator[tuple[slice, Batch]]:
+        size = min(max(_MOST_SCORES // (self.first.scores_each + 64 * k), 4), _MOST_SESSIONS)
+        allowed = request.allowed
+        if allowed is None:
+            allowed = np.ones(max(self.memory.item_count, prefixes.seen.max(initial=0) + 1), bool)
+        for start in range(0, len(prefixes), size):
+            part = prefixes[start : start + size]
+            barred = Bags.of_ranges(part.seen, part.first, part.stop if request.exclude_seen else part.first)
+            if request.exclude_history:
+                barred = barred.beside(self.memory.histories.all_items(part.users))
+            yield (
+                slice(start, start + size),
+                Batch(self.memory, part, request.job == "basket", allowed, barred),
+            )
+
+    def candidates(self, batch: Batch, job: str, plan: Plan, k: int = 0) -> tuple[Candidates, Lists]:
+        """The candidates, and the first ranker's best `k`, or more."""
+        first = self._first_pass(batch, job)
+        proposed = [
+            first.best(_COLD_DEPTH, self.memory.is_cold).items if name == "cold" else SOURCES[name](batch)
+            for name in plan.sources
+        ]
+        best = first.best(k if plan is NETWORK_ALONE else max(k, DEPTH))
+        head = Lists(best.items[:, :DEPTH], best.scores[:, :DEPTH])
+        scores = np.where(head.items == UNKNOWN, np.nan, head.scores)
+        if not any((items != UNKNOWN).any() for items in proposed):
+            return Candidates(batch, head.items, scores), best
+        items = np.hstack([head.items, *proposed])
+        others = packed(
+            items[:, scores.shape[1] :], admitted(items, batch.allowed, batch.barred)[:, scores.shape[1] :]
+        )
+        return Candidates(
+            batch, np.hstack([head.items, others]), np.hstack([scores, first.scores(others)])
+        ), best
+
+    def given(self, batch: Batch, job: str, items: np.ndarray) -> Candidates:
+        """These [requests, n] items as the candidates."""
+        return Candidates(batch, items, self._first_pass(batch, job).scores(items))
+
+    def scores(self, found: Candidates, job: str) -> np.ndarray:
+        real, evidence = found.items != UNKNOWN, found.evidence(self.plan(job).evidence)
+        if job not in self.state.rankers:
+            return np.where(real, evidence[..., PRIOR], -np.inf)
+        return self.state.rankers[job].rescore(evidence, real, found.of_items(self.memory.is_cold))
+
+    def similarities(self, item: int) -> np.ndarray:
+        """How like this item each item is. For one with no vector, by the sessions that they share."""
+        if not self.first.known[item]:
+            self.memory.links("cosine_sessions")
+            return self.memory.link_tables["cosine_sessions"][[item]].toarray()[0].astype(float)
+        return self.first.likeness(np.array([item]), np.arange(self.memory.item_count)[None])[0].astype(float)
+
+    def raw_scores(self, evidence: np.ndarray, job: str) -> np.ndarray:
+        """Without the changes for items that have no events."""
+        if job not in self.state.rankers:
+            return evidence[..., PRIOR]
+        return self.state.rankers[job].rescore(evidence, np.ones(evidence.shape[:2], bool), np.zeros(1, bool))
+
+    def scores_of(self, batch: Batch, job: str, items: np.ndarray) -> np.ndarray:
+        """Of any [requests, n] items. Those that nothing is known of come last, in their given order."""
+        found = self.given(batch, job, items)
+        is_known = found.of_items(self._with_evidence)
+        scores = found.of_items(self.memory.shares) if job == TRENDING else self.scores(found, job)
+        scores = np.where(
+            is_known | (found.actions[..., NEWNESS] > 0) if job in GOALS else is_known, scores, np.nan
+        )
+        below = _lowest(scores) - 1 - np.arange(items.shape[1]) / items.shape[1]
+        return np.where(items == UNKNOWN, -np.inf, np.where(np.isnan(scores), below, scores))
+
+    def _rank(self, batch: Batch, k: int, job: str) -> Lists:
+        found, best = self.candidates(batch, job, self.plan(job), k)
+        items, scores = found.items, self.scores(found, job).astype(float)
+        if best.items.shape[1] > DEPTH:
+            # The first ranker's later items stay below the candidates, in their order.
+            tail = best.scores[:, DEPTH:]
+            if self.plan(job) is not NETWORK_ALONE:
+                tail = tail + (
+                    _lowest(scores) - np.nan_to_num(best.scores[:, DEPTH - 1 : DEPTH], neginf=0) - 1e-3
+                )
+            items, scores = _joined(batch, items, scores, best.items[:, DEPTH:], tail)
+        if ((items != UNKNOWN).sum(axis=1) < k).any():
+            rest = batch.leading(self.memory.trending, k + items.shape[1])
+            below = _lowest(scores) - 1 - (rest != UNKNOWN).cumsum(axis=1) / len(batch.allowed)
+            items, scores = _joined(batch, items, scores, rest, below)
+        return _top(items, scores, k)
+
+    def _trending(self, batch: Batch, k: int) -> Lists:
+        items = batch.leading(self.memory.trending, k)
+        return _top(items, np.where(items == UNKNOWN, -np.inf, self.memory.shares[items]), k)
+
+    def _first_pass(self, batch: Batch, job: str) -> _FirstPass:
+        prefixes, known = batch.prefixes, self.first.known
+        if job in HOME_JOBS:
+            # The user's latest events stand in for a session.
+            histories, users = self.memory.histories, prefixes.users
+            log, earlier = histories.log, np.full(len(users), NONE)
+            prefixes = Prefixes(
+                log.items, histories.first[users], histories.stop[users], users, earlier, log.kinds, log.items
+            )
+        rows = np.flatnonzero(prefixes.known_clicks(known))
+        return _FirstPass(batch, rows, self.first.read(prefixes[rows]) if len(rows) else None, known)
+
+
+def _lowest(scores: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(np.where(np.isfinite(scores), scores, np.inf).min(axis=1, keepdims=True), posinf=0)
+
+
+def _joined(
+    batch: Batch, items: np.ndarray, scores: np.ndarray, later: np.ndarray, later_scores: np.ndarray
+) -> Lists:
+    items = np.hstack([items, later])
+    kept = admitted(items, batch.allowed, batch.barred)
+    return Lists(np.where(kept, items, UNKNOWN), np.where(kept, np.hstack([scores, later_scores]), -np.inf))
+
+
+def _top(items: np.ndarray, scores: np.ndarray, k: int) -> Lists:
+    places, best = top_k_rows(scores, k)
+    padded = np.hstack([items, np.full((len(items), 1), UNKNOWN)])
+    return Lists(np.take_along_axis(padded, places, 1), best)

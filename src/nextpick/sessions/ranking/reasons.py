@@ -1,0 +1,147 @@
+"""Why an item is in a list, in words that a customer could read.
+
+A reason is given only if it is true, and if the item's score falls when that evidence is taken away.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.sessions.data.kinds import CLICK
+from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.evidence import actions, habits, step_columns
+from nextpick.sessions.ranking.evidence.batch import Batch
+from nextpick.sessions.ranking.evidence.groups import Candidates
+from nextpick.sessions.ranking.jobs import HOME_JOBS
+from nextpick.sessions.ranking.path import TRENDING, Ranker
+
+_ALL = slice(None)
+_OWN_STEPS, _USER_STEPS = (
+    slice(step_columns.LENGTH),
+    slice(step_columns.USER_CLICKS, step_columns.USER_SESSIONS),
+)
+_LEAST_DROP, _NEAR_ENOUGH = 1e-3, 0.25  # a more telling reason wins with a quarter of the strongest's effect
+_TRENDING_SHARE = 0.2  # of the catalogue
+
+
+class _Reason(NamedTuple):
+    columns: dict[str, slice]  # by group
+    holds: np.ndarray  # [requests, n]
+    text: np.ndarray | str  # {} stands for the origin's name
+    origins: np.ndarray | None = None
+
+
+def reasons_for(ranker: Ranker, batch: Batch, job: str, listed: np.ndarray) -> np.ndarray:
+    """A phrase for each of the [requests, k] listed items, which is empty where no evidence raised it."""
+    if job == TRENDING:
+        return np.where(np.append(ranker.memory.shares, 0)[listed] > 0, "trending", "").astype(object)
+    k, plan = listed.shape[1], ranker.plan(job)
+    # The other candidates show what an item looks like without each kind of evidence.
+    found = ranker.given(batch, job, np.hstack([listed, ranker.candidates(batch, job, plan)[0].items]))
+    parts = dict(zip(plan.evidence, found.parts(plan.evidence), strict=True))
+    real = (found.items != UNKNOWN)[..., None]
+    least = {
+        name: np.nan_to_num(np.where(real, part, np.inf).min(axis=1, keepdims=True), posinf=0)
+        for name, part in parts.items()
+    }
+
+    def scores(without: dict[str, slice]) -> np.ndarray:
+        changed = {name: part[:, :k].astype(np.float32) for name, part in parts.items()}
+        for name in without.keys() & parts.keys():
+            changed[name][..., without[name]] = least[name][..., without[name]]
+        return ranker.raw_scores(np.concatenate(list(changed.values()), axis=2), job)
+
+    reasons, full = _reasons(ranker, found, job), scores({})
+    drops = np.stack([(full - scores(reason.columns)) * reason.holds[:, :k] for reason in reasons])
+    is_strong = drops >= np.maximum(_NEAR_ENOUGH * drops.max(axis=0), _LEAST_DROP)
+    catalogue, texts = ranker.state.catalogue, np.full(listed.shape, "", object)
+    for row, place in zip(*np.nonzero(is_strong.any(axis=0)), strict=True):
+        reason = reasons[is_strong[:, row, place].argmax()]
+        texts[row, place] = str(reason.text if isinstance(reason.text, str) else reason.text[row, place])
+        if reason.origins is not None:
+            origin = reason.origins[row, place]
+            name = (catalogue.titles and catalogue.titles[origin]) or catalogue.ids.ids[origin]
+            texts[row, place] = texts[row, place].format(name)
+    return texts
+
+
+def _reasons(ranker: Ranker, found: Candidates, job: str) -> list[_Reason]:
+    """The most telling first."""
+    batch, memory, own, earlier = found.batch, ranker.memory, found.actions, found.habits
+    groups, has_sales = (
+        set(ranker.plan(job).evidence),
+        bool((ranker.state.log.kinds[memory.baskets][:1] != CLICK).any()),
+    )
+    of_rule = dict.fromkeys(["cart_rule", "purchase_rule"], _ALL)
+    own_text = np.select(
+        [own[..., actions.IS_OPEN] > 0, own[..., actions.PURCHASES] > 0],
+        ["in your cart", "you bought this"],
+        "you viewed this",
+    )
+    reasons = [
+        _Reason(
+            {"actions": slice(actions.LAST_WAS_CART), "steps": _OWN_STEPS, "network": _ALL, **of_rule},
+            own[..., actions.NEWNESS] > 0,
+            own_text,
+        ),
+        _Reason(
+            {"habits": slice(habits.ALL_SESSIONS), "steps": _USER_STEPS, "home_rule": _ALL},
+            earlier[..., habits.SESSIONS] > 0,
+            np.where(earlier[..., habits.PURCHASES] > 0, "you bought this before", "you viewed this before"),
+        ),
+    ]
+    with_text = f"often {'bought' if has_sales else 'viewed'} with {{}}"
+    for bags, links, text, columns in (
+        ("session", "cosine_baskets", with_text, ["together", "ease", "basket_rule"]),
+        ("session", "cosine_sessions", "often viewed with {}", ["nearby"]),
+        (
+            "history",
+            "cosine_users",
+            "popular with people who chose {}",
+            ["taste", "kindred", "refills", "taste_rule"],
+        ),
+    ):
+        if groups.intersection(columns):
+            origins = found.strengths(bags, links)[2]
+            reasons.append(_Reason(dict.fromkeys(columns, _ALL), origins != UNKNOWN, text, origins))
+    if "steps" in groups:
+        last = np.broadcast_to(
+            np.pad(batch.session.padded(), [(0, 0), (0, 1)], constant_values=UNKNOWN)[:, :1],
+            found.items.shape,
+        )
+        followed = (found.steps[..., step_columns.FOLLOWED] > 1) & (last != found.items)
+        verb = "viewed" if ranker.state.main_kind == CLICK else "bought"
+        reasons.append(
+            _Reason(
+                {"steps": slice(step_columns.FOLLOWED, step_columns.USER_CLICKS)},
+                followed,
+                f"often {verb} after {{}}",
+                last,
+            )
+        )
+    origins = _most_alike(ranker, batch.history if job in HOME_JOBS else batch.session, found.inside)
+    verb = "chose" if job == "basket" or ranker.state.main_kind != CLICK else "viewed"
+    alike = {"network": _ALL, "standing": slice(1), "titles": _ALL, **of_rule}
+    reasons.append(_Reason(alike, origins != UNKNOWN, f"like {{}}, which you {verb}", origins))
+    shares = found.of_items(memory.shares)
+    is_trending = (shares > 0) & (
+        shares >= memory.shares[memory.trending[int(_TRENDING_SHARE * memory.item_count)]]
+    )
+    popular = dict.fromkeys(["trends", ranker.plan(job).evidence[0]], _ALL) | {"demand": slice(4)}
+    return [*reasons, _Reason(popular, is_trending, "trending")]
+
+
+def _most_alike(ranker: Ranker, bags: Bags, items: np.ndarray) -> np.ndarray:
+    """For each item, the other item of its bag that is most like it. A bag holds a repeated click once."""
+    origins, best = np.full(items.shape, UNKNOWN), np.zeros(items.shape)
+    for sources in bags.padded().T[: ranker.state.settings.window]:
+        likeness = ranker.first.likeness(sources, items)
+        closer = (
+            (likeness > best)
+            & (items != sources[:, None])
+            & (items != UNKNOWN)
+            & (sources != UNKNOWN)[:, None]
+        )
+        origins, best = np.where(closer, sources[:, None], origins), np.where(closer, likeness, best)
+    return origins
