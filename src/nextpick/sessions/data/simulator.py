@@ -127,6 +127,7 @@ def simulate_shop(sessions: int = 8_000, items: int = 600, seed: int = 0) -> tup
     carts = carts.drop_duplicates(["session", "item"])
     removed = some(carts, _REMOVED)
     bought = carts.drop(removed.index).drop(columns="time").merge(some(last, _CHECKOUT)[["session", "time"]])
+    bought = bought.sample(frac=1, random_state=rng)
     parts = (
         clicks.assign(event="click"),
         carts,

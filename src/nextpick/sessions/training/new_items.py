@@ -31,5 +31,4 @@ def cold_lift(reranker: Reranker, lessons: Lessons, k: int) -> float:
             changes.sum() - np.linalg.norm(changes), 0
         )  # less a standard error
     new, others = np.array([[part.sum() for part in hits(scores + lift * lessons.cold)] for lift in _LIFTS]).T
-    print(new, others, budget)
     return float(_LIFTS[np.argmax((_NEW_HIT_WORTH * new + others) * (others >= usual.sum() - budget))])

@@ -1,8 +1,8 @@
 """The groups of columns that a plan can name. Stored models depend on their order and meaning.
 
-No count in the plan of the next click is divided by a candidate's popularity. The published benchmarks count an
-item's five clicks over the test period too, so there a rare item is sure to be clicked soon, which is true of
-no shop.
+No count in the plan of the next click is divided by a candidate's popularity. The published benchmarks count
+an item's five clicks over the test period too, so there a rare item is sure to be clicked soon, which is true
+of no shop.
 """
 
 from collections.abc import Callable, Sequence
