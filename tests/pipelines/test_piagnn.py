@@ -98,7 +98,8 @@ def test_other_test_labels_change_no_training_and_two_runs_can_share_a_store(pro
         pd.to_datetime(clicks["time"])
         > pd.read_parquet(project / "data/03_primary/piagnn/test.parquet")["time"].min()
     )
-    clicks.loc[in_test, "item"] = clicks.loc[in_test, "item"].to_numpy()[::-1]
+    ids = clicks["item"].unique()  # swapped one for one, so that no row becomes a copy of another
+    clicks.loc[in_test, "item"] = clicks.loc[in_test, "item"].map(dict(zip(ids, ids[::-1], strict=True)))
     clicks.to_csv(project / "other.csv", index=False)
     words = ["kedro", "run", "--pipeline=piagnn", "--params"]
     both = [start(*words, f"{CLICKS},out=shared", cwd=project)]

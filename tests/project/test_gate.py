@@ -5,9 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nextpick import LARC, PIAGNN
-from nextpick.core.gate import Estimate
+from nextpick.core import gate
+from nextpick.core.gate import Estimate, Sequences
+from nextpick.core.vocabulary import Vocabulary
 from nextpick.pipelines.piagnn_update import open_model
 from nextpick.ratings import workflow as ratings_workflow
 from nextpick.ratings.data.simulator import simulated_ratings
@@ -72,6 +76,17 @@ def test_the_error_counts_sessions_and_not_clicks():
     values = np.repeat([0.0, 1.0] * 8, 50)
     assert Estimate.of(values, np.arange(800) // 50) == pytest.approx((0.5, np.sqrt(0.25 / 15)))
     assert Estimate.of(values, np.arange(800) // 400).error == np.inf
+
+
+@given(st.lists(st.lists(st.integers(0, 5), max_size=3), max_size=6))
+def test_data_of_any_size_has_enough_in_common_with_itself(sessions):
+    items = np.array([item for session in sessions for item in session], np.int32)
+    data = Sequences(
+        Vocabulary(range(6)), items, np.repeat(np.arange(len(sessions)), np.array([*map(len, sessions)], int))
+    )
+    assert gate.lacks_the_current_items(data, data, "clicks") is None
+    assert gate.is_on_unknown_items(data, data, "clicks") is None
+    assert gate.follows_other_patterns(data, data) is None
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(0, 8_700), slice(3_000, 11_000)], ids=str)

@@ -173,6 +173,9 @@ def _foreseen(learned: pd.DataFrame, steps: pd.DataFrame) -> Estimate:
     rng = np.random.default_rng(0)
     hit, *by_chance = (
         pd.MultiIndex.from_arrays([steps["from"], targets]).isin(commonest)
-        for targets in (steps["to"], *(rng.permutation(steps["to"]) for _ in range(_SHUFFLES)))
+        for targets in (
+            steps["to"],
+            *(steps["to"].sample(frac=1, random_state=rng) for _ in range(_SHUFFLES)),
+        )
     )
     return Estimate.of(hit - np.mean(by_chance, axis=0), steps["unit"].to_numpy())
