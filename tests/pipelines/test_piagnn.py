@@ -6,6 +6,7 @@ import shutil
 from importlib.util import find_spec
 
 import httpx
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -114,8 +115,8 @@ def test_other_test_labels_change_no_training_and_two_runs_can_share_a_store(pro
         ModelFile.read(project / out / "06_models/piagnn_steps/evaluated").arrays
         for out in ("data", "shared")
     )
-    assert any(name.startswith("reranker") for name in first)
-    assert all((array == second[name]).all() for name, array in first.items())
+    assert any(name.startswith("ranker.") for name in first)
+    np.testing.assert_equal(first, second)
 
 
 def test_the_pipeline_and_fit_give_the_same_model(project):
@@ -125,8 +126,8 @@ def test_the_pipeline_and_fit_give_the_same_model(project):
     )
     fitted.save(project / "fitted")
     first, second = (ModelFile.read(project / name) for name in ("fitted", "again/06_models/piagnn"))
-    assert (first.details, first.arrays.keys()) == (second.details, second.arrays.keys())
-    assert all((array == second.arrays[name]).all() for name, array in first.arrays.items())
+    assert first.details == second.details
+    np.testing.assert_equal(first.arrays, second.arrays)
 
 
 def test_after_kill_9_the_same_command_ends_as_an_unbroken_run(project):
