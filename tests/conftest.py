@@ -80,3 +80,16 @@ def released(tmp_path_factory, shop, piagnn):
 @pytest.fixture
 def project(released, tmp_path):
     return shutil.copytree(released, tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def store():
+    """A shared model of the simulated shop with carts and orders, and the later events that it has not seen."""
+    from nextpick import PIAGNN
+    from nextpick.sessions.data.simulator import simulate_items, simulate_shop
+
+    events, table = simulate_shop(sessions=4_000, items=240)[0], simulate_items(240)
+    table = table.rename(columns=lambda name: name.removeprefix("attribute:"))
+    is_later = events["session"].cat.codes >= 3_200
+    model = PIAGNN(epochs=3, dimensions=24, batch_size=128, negatives=128).fit(events[~is_later], table)
+    return model, events[is_later]

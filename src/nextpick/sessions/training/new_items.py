@@ -8,7 +8,7 @@ from nextpick.sessions.ranking.reranker import Reranker
 from nextpick.sessions.training.lessons import Lessons
 
 _LIFTS = np.arange(0, 2.1, 0.25)
-_NEW_HIT_WORTH = 5  # in hits on other items
+_NEW_HIT_WORTH = 10  # in hits on other items
 _FREE_SHARE = 0.004  # of the other items' hits
 # The ranker's title evidence is only a part of what titles add, as the network has read them too.
 _TITLE_GAIN_FACTOR = 4
