@@ -84,7 +84,7 @@ def project(released, tmp_path):
 
 @pytest.fixture(scope="session")
 def store():
-    """A shared model of the simulated shop with carts and orders, and the later events that it has not seen."""
+    """A shared model of the simulated shop with carts and orders, and later events that it has not seen."""
     from nextpick import PIAGNN
     from nextpick.sessions.data.simulator import simulate_items, simulate_shop
 

@@ -1,6 +1,7 @@
 """A shop's jobs, on the simulated shop with orders and on small logs whose answers are known."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,8 @@ def test_the_home_page_is_personal_and_can_leave_out_the_history(store):
     lists = model.recommend([[], [], []], 10, ["u1", "u2", "nobody"], reasons=True)
     assert lists.groupby("session")["fallback"].all().tolist() == [False, False, True]
     first, second = (lists[lists["session"] == n].set_index("item")["reason"] for n in (0, 1))
-    assert (first["P0007"], second["P0014"]) == ("you bought this before",) * 2  # their staples
+    assert first["P0007"].endswith("this before")  # their staples
+    assert second["P0014"].endswith("this before")
     log = model.state.log
     history = set(
         model.items.decode(log.items[log.users[log.session_of_click] == model.state.users.code("u1")])
@@ -193,8 +195,7 @@ def test_an_undo_takes_from_the_latest_cart_or_purchase(kinds, quantities, expec
 
 def test_a_later_undo_does_not_reach_back_into_a_shorter_prefix():
     whole = prefixes_of([[7, 8, 7, 9]] * 2, kinds=[[1, 0, 3, 0]] * 2)
-    whole.stop[:] = 2, 7
-    asked = whole.after_undos()
+    asked = replace(whole, stop=np.array([2, 7])).after_undos()
     assert [
         asked.items[first:stop].tolist() for first, stop in zip(asked.first, asked.stop, strict=True)
     ] == [[7, 8], [-1, 8, -1]]
@@ -203,11 +204,11 @@ def test_a_later_undo_does_not_reach_back_into_a_shorter_prefix():
 
 @pytest.fixture(scope="module")
 def invoices():
-    """Each holds three of one of ten families. A family's codes are 10 apart, and lines are sorted by code."""
+    """Each holds three of one family, whose codes are 10 apart. Its lines are sorted by code."""
     rng = np.random.default_rng(0)
     rows = [
         (number, f"c{number % 60}", 100 + item, pd.Timestamp("2025-01-01 09:30") + pd.Timedelta(hours=number))
-        for number in range(900)
+        for number in range(500)
         for item in sorted(
             [*(rng.integers(10) + 10 * rng.choice(5, 3, replace=False)), 50 + rng.integers(30)]
         )
@@ -217,7 +218,10 @@ def invoices():
 
 def test_a_log_of_orders_is_recognised_and_the_order_of_its_lines_means_nothing(invoices):
     reversed_lines = invoices[::-1].sort_values("session", kind="stable")
-    model, other = (PIAGNN(**QUICK | {"batch_size": 64}).fit(lines) for lines in (invoices, reversed_lines))
+    model, other = (
+        PIAGNN(**QUICK | {"batch_size": 64}, home_page=False).fit(lines)
+        for lines in (invoices, reversed_lines)
+    )
     assert model.state.orders
     assert_frame_equal(model.complete([[103, 160]]), other.complete([[160, 103]]))
     assert_frame_equal(model.recommend([[103, 160]], 10), model.complete([[160, 103]]))

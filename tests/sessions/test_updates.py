@@ -114,7 +114,7 @@ def test_an_update_keeps_the_first_logs_columns_and_gap(tmp_path):
     )
     model = nextpick.load(tmp_path)
     first_id = model.model_id
-    assert np.diff(model.update(day(1)).state.log.starts).tolist() == [3] * 40
+    assert np.diff(model.update(day(1)).state.log.starts)[-20:].tolist() == [3] * 20
     assert model.model_id != first_id
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 _HOUR = 3_600_000_000
+_LAST_SESSION = 3 * _HOUR
 _MOST_SHARE, _FEW = 0.02, 3
 _THINNEST = 0.01  # of the usual rate of events
 _WINDOWS = 24
@@ -31,9 +32,14 @@ def settled_end(times: np.ndarray) -> int:
 
 def settled_times(sessions: np.ndarray, times: np.ndarray) -> np.ndarray:
     """A time past the log's end becomes that of the session's previous event, or else the end."""
+    opens = np.diff(sessions, prepend=-1) != 0
     end = settled_end(times)
+    # Nor does a log go on for long after its last session has begun.
+    outlasting = times > settled_end(times[opens]) + _LAST_SESSION
+    if outlasting.any() and outlasting.mean() <= _MOST_SHARE:
+        end = min(end, times[~outlasting].max())
     is_stray = times > end
     if not is_stray.any():
         return times
-    anchors = ~is_stray | (np.diff(sessions, prepend=-1) != 0)
+    anchors = ~is_stray | opens
     return times.clip(max=end)[np.maximum.accumulate(np.where(anchors, np.arange(len(times)), 0))]

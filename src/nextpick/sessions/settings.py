@@ -97,8 +97,7 @@ class PIAGNNSettings(Options):
         batch_size = self.batch_size
         if "batch_size" not in self.model_fields_set:
             batch_size = min(max(2 ** round(math.log2(pairs / 200)), 32), batch_size)
-        # From 0 where items have few pairs each, and overfitting is the risk, to 1 where they have plenty.
-        plenty = min(max(math.log(pairs / items / 25, 16), 0), 1)
+        plenty = plenty_of(pairs, items)
         sized = {
             "batch_size": batch_size,
             "event_kinds": kinds > 1,
@@ -109,6 +108,11 @@ class PIAGNNSettings(Options):
             "cosine_scale": round(max(1.2 * math.log(items), 8.0), 1),
         }
         return self.model_copy(update={name: sized[name] for name in sized.keys() - self.model_fields_set})
+
+
+def plenty_of(pairs: int, items: int) -> float:
+    """From 0 where items have few pairs each, and overfitting is the risk, to 1 where they have plenty."""
+    return min(max(math.log(pairs / items / 25, 16), 0), 1)
 
 
 RECIPES: dict[str, dict[str, Any]] = {

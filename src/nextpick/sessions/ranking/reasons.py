@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.kinds import CLICK
-from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.bags import Bags, admitted
 from nextpick.sessions.ranking.evidence import actions, habits, step_columns
 from nextpick.sessions.ranking.evidence.batch import Batch
 from nextpick.sessions.ranking.evidence.groups import Candidates
@@ -38,7 +38,8 @@ def reasons_for(ranker: Ranker, batch: Batch, job: str, listed: np.ndarray) -> n
         return np.where(np.append(ranker.memory.shares, 0)[listed] > 0, "trending", "").astype(object)
     k, plan = listed.shape[1], ranker.plan(job)
     # The other candidates show what an item looks like without each kind of evidence.
-    found = ranker.given(batch, job, np.hstack([listed, ranker.candidates(batch, job, plan)[0].items]))
+    items = np.hstack([listed, ranker.candidates(batch, job, plan)[0].items])
+    found = ranker.given(batch, job, np.where(admitted(items, batch.allowed, batch.barred), items, UNKNOWN))
     parts = dict(zip(plan.evidence, found.parts(plan.evidence), strict=True))
     real = (found.items != UNKNOWN)[..., None]
     least = {
@@ -54,7 +55,8 @@ def reasons_for(ranker: Ranker, batch: Batch, job: str, listed: np.ndarray) -> n
 
     reasons, full = _reasons(ranker, found, job), scores({})
     drops = np.stack([(full - scores(reason.columns)) * reason.holds[:, :k] for reason in reasons])
-    is_strong = drops >= np.maximum(_NEAR_ENOUGH * drops.max(axis=0), _LEAST_DROP)
+    # Trending comes last, and is left out of the comparison, as it takes the whole first score away.
+    is_strong = drops >= np.maximum(_NEAR_ENOUGH * drops[:-1].max(axis=0), _LEAST_DROP)
     catalogue, texts = ranker.state.catalogue, np.full(listed.shape, "", object)
     for row, place in zip(*np.nonzero(is_strong.any(axis=0)), strict=True):
         reason = reasons[is_strong[:, row, place].argmax()]

@@ -7,15 +7,18 @@ from nextpick.sessions.ranking.evidence.groups import TITLE_COLUMNS
 from nextpick.sessions.ranking.reranker import Reranker
 from nextpick.sessions.training.lessons import Lessons
 
-_LIFTS = np.arange(0, 2.1, 0.25)
+_LIFTS = np.arange(-4, 2.1, 0.25)
 _NEW_HIT_WORTH = 10  # in hits on other items
-_FREE_SHARE = 0.004  # of the other items' hits
+_FREE_SHARE = 0.007  # of the other items' answers, which new items may always cost them
 # The ranker's title evidence is only a part of what titles add, as the network has read them too.
 _TITLE_GAIN_FACTOR = 4
 
 
-def cold_lift(reranker: Reranker, lessons: Lessons, k: int) -> float:
-    """The lift that finds most new items, while it costs the others no more than titles have gained them."""
+def cold_lift(reranker: Reranker, lessons: Lessons, k: int, scarcity: float) -> float:
+    """The lift that finds most new items, while it costs the others little more than titles gained them.
+
+    `scarcity` is from 0 to 1. Titles add little where items have plenty of clicks.
+    """
 
     def hits(scores: Tensor) -> tuple[np.ndarray, np.ndarray]:
         lists, places, ranks = lessons.ranks(scores)
@@ -24,11 +27,11 @@ def cold_lift(reranker: Reranker, lessons: Lessons, k: int) -> float:
 
     scores = lessons.scored_by(reranker)
     usual = hits(scores)[1]
-    budget = _FREE_SHARE * usual.sum()
+    budget = _FREE_SHARE * len(usual)
     if reranker.plan.evidence[-1] == "titles":
         changes = usual.astype(int) - hits(lessons.scored_by(reranker, blanked=TITLE_COLUMNS))[1]
-        budget += _TITLE_GAIN_FACTOR * max(
-            changes.sum() - np.linalg.norm(changes), 0
+        budget += (
+            _TITLE_GAIN_FACTOR * scarcity * max(changes.sum() - np.linalg.norm(changes), 0)
         )  # less a standard error
     new, others = np.array([[part.sum() for part in hits(scores + lift * lessons.cold)] for lift in _LIFTS]).T
-    return float(_LIFTS[np.argmax((_NEW_HIT_WORTH * new + others) * (others >= usual.sum() - budget))])
+    return float(_LIFTS[np.argmax((_NEW_HIT_WORTH * new + others) * (others >= others[0] - budget))])

@@ -15,7 +15,7 @@ from nextpick.sessions.evaluation.examples import Holdout
 from nextpick.sessions.ranking.jobs import JOBS, plan_for, supported_jobs
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.ranking.reranker import PRIOR, Plan, Reranker
-from nextpick.sessions.settings import SessionRules
+from nextpick.sessions.settings import SessionRules, plenty_of
 from nextpick.sessions.state import State
 from nextpick.sessions.training.lessons import Lessons, earlier_folds, gather, veiled
 from nextpick.sessions.training.new_items import cold_lift
@@ -39,7 +39,7 @@ def add_second_stage(
     for job in jobs:
         with seeded(state.seed) as rng:
             plan = plan_for(job, state)
-            reranker, trials[job] = _trial(job, plan, teacher.lessons(job, plan, rng))
+            reranker, trials[job] = _trial(state, job, plan, teacher.lessons(job, plan, rng))
         if reranker:
             rankers[job] = reranker
     return replace(state, rankers=rankers), trials
@@ -85,7 +85,9 @@ def _count(parts: list[Lessons]) -> int:
     return sum(len(part.right) for part in parts)
 
 
-def _trial(job: str, plan: Plan, parts: list[Lessons]) -> tuple[Reranker | None, dict[str, Any]]:
+def _trial(
+    state: State, job: str, plan: Plan, parts: list[Lessons]
+) -> tuple[Reranker | None, dict[str, Any]]:
     held_out = sum(int(part.held_out.sum()) for part in parts)
     if _count(parts) - held_out < _FEWEST_LISTS or held_out < 2:
         return None, {"kept": False, "reason": "there are too few examples to fit it"}
@@ -100,11 +102,15 @@ def _trial(job: str, plan: Plan, parts: list[Lessons]) -> tuple[Reranker | None,
     kept = bool(change.mean() > change.std() / math.sqrt(len(change)))
     reason = f"it {'helped' if kept else 'gave no clear gain'} on held-out validation sessions"
     trial = {"kept": kept, "reason": reason, "held_out_lists": held_out, "gain": float(change.mean())}
-    if not kept:
+    if kept:
+        _fit(reranker, lessons, torch.arange(len(lessons.right)), _EPOCHS / 3, _RATE / 3)
+    elif "cold" in plan.sources and (state.has_vector & (state.clicks == 0)).any():
+        reranker = Reranker(plan, lessons.evidence.shape[2])  # it changes no score, but for the lift
+    else:
         return None, trial
-    _fit(reranker, lessons, torch.arange(len(lessons.right)), _EPOCHS / 3, _RATE / 3)
     if "cold" in plan.sources:
-        reranker.plan = plan._replace(cold_lift=cold_lift(reranker, lessons, k))
+        scarcity = 1 - plenty_of(int(state.clicks.sum()), np.count_nonzero(state.clicks))
+        reranker.plan = plan._replace(cold_lift=cold_lift(reranker, lessons, k, scarcity))
     return reranker, trial
 
 
