@@ -14,6 +14,7 @@ from nextpick.core.environment import choose_kedro_logging, opt_out_of_telemetry
 from nextpick.core.errors import first_problem
 from nextpick.core.interruption import interruptible, stop_signal
 from nextpick.core.redaction import redacted
+from nextpick.project.list_commands import LIST_COMMANDS
 
 opt_out_of_telemetry()
 
@@ -100,61 +101,8 @@ def rollback(folder: Path) -> None:
 _MODEL = click.argument("model", metavar="MODEL")
 
 
-@cli.command(cls=_Command)
-@_MODEL
-@click.argument("ids", nargs=-1)
-@click.option("-i", "--input", "source", help="A log of sessions for PIA-GNN, or a list of users for LARC.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path),
-    help="A .csv or .parquet file. [default: CSV on standard output]",
-)
-@click.option(
-    "-k", type=click.IntRange(min=1), help="Items in each list. [default: 20 for PIA-GNN, 10 for LARC]"
-)
-@click.option("--user", help="Whose session IDS is.")
-@click.option("--allow", multiple=True, help="Recommend only these items. Repeat it for each.")
-@click.option("--deny", multiple=True, help="Never recommend this item. Repeat it for each.")
-@click.option(
-    "--exclude-seen/--include-seen", default=None, help="[default: include for PIA-GNN, exclude for LARC]"
-)
-@click.option(
-    "--params", default="", help="columns.*, reading.* and sessions.gap_minutes. [default: the model's]"
-)
-def recommend(
-    model: str,
-    ids: tuple[str, ...],
-    source: str | None,
-    output: Path | None,
-    user: str | None,
-    params: str,
-    **options: Any,
-) -> None:
-    """Recommend for one session, some users, or a file of either.
-
-    MODEL is a model's folder or an MLflow address. IDS are one session's items, oldest first,
-    for PIA-GNN, and users for LARC.
-    """
-    if source and (ids or user):
-        raise click.UsageError("Give either --input, or IDS and --user.")
-    if not (source or ids):
-        raise click.UsageError("Give some IDS, or a file with --input.")
-    from nextpick.serving.families import family_of
-    from nextpick.serving.loading import load
-    from nextpick.serving.output import write_lists
-
-    given = {name: value for name, value in options.items() if value not in (None, ())}
-    if not source:
-        write_lists(iter([family_of(load(model)).lists_for_ids(ids, user, given)]), output)
-        return
-    from nextpick.core.dotlist import parse_params
-    from nextpick.project.sources import opened, refuse_overwriting
-    from nextpick.serving.batch import lists_for_file
-
-    if output:
-        refuse_overwriting(source, output)
-    write_lists(lists_for_file(family_of(load(model)), opened(source), parse_params(params), given), output)
+for _name, _callback in LIST_COMMANDS.items():
+    cli.command(_name, cls=_Command)(_callback)
 
 
 @cli.command(cls=_Server)

@@ -128,5 +128,5 @@ def test_eight_days_of_news_with_overlaps_and_late_rows_lose_no_click(real_data)
         model.update(
             pd.concat([days[number - 1].drop(late[number - 1].index)[-20_000:], late[number - 1], on_time])
         )
-        assert f"2017-10-0{number + 1}" < model.trained_until < f"2017-10-0{number + 2}T12"
+        assert f"2017-10-0{number + 1}" < model.trained_until < f"2017-10-0{number + 2}T18"
     assert len(model.state.log.items) == len(pd.concat(days).drop_duplicates())

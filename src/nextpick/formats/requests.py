@@ -16,10 +16,15 @@ _USERS = Schema(
 
 
 def read_users(
-    source: Source, columns: Columns = USUAL_COLUMNS, reading: Reading = USUAL_READING
+    source: Source, columns: Columns = USUAL_COLUMNS, reading: Reading = USUAL_READING, alone: bool = False
 ) -> list[str]:
-    """The distinct users of a table with a user column, or of a list with one id a line, in file order."""
+    """The distinct users of a table with a user column, or of a list with one id a line, in file order.
+
+    With `alone`, a table that has any other column gives none.
+    """
     with workspace_for(source, columns, reading) as workspace:
         rows = gather(source, _USERS, workspace)
+        if alone and rows.learned["unused"]:
+            return []
         rows.remove_blanks()
         return rows.cells["user"].ids().categories.tolist()

@@ -4,6 +4,7 @@ Handlers are coroutines that never wait, so they run one at a time and the model
 """
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -12,6 +13,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
+from pydantic import BaseModel
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.recommender import Recommender
@@ -74,14 +76,20 @@ def create_app(model: Recommender, token: str | None = None, feedback: FeedbackL
 def _session_routes(model: "PIAGNN") -> APIRouter:
     routes = APIRouter()
 
-    @routes.post("/recommend", response_model=schemas.Recommendations, response_model_exclude_none=True)
+    @_lists_at(routes, "/recommend")
     async def recommend(request: schemas.SessionRequest) -> dict[str, Any]:
-        """The likeliest next clicks of one session."""
-        return _answer(
-            model.recommend(
-                [request.session], users=[request.user], **request.model_dump(exclude={"session", "user"})
-            )
-        )
+        """What one session is likely to click, cart or buy next. With no session, the user's home page."""
+        return _answer(model.recommend([request.session], **_keywords(request)))
+
+    @_lists_at(routes, "/complete")
+    async def complete(request: schemas.BasketRequest) -> dict[str, Any]:
+        """What goes with a set of items."""
+        return _answer(model.complete([request.basket], **_keywords(request)))
+
+    @_lists_at(routes, "/rerank")
+    async def rerank(request: schemas.RerankRequest) -> dict[str, Any]:
+        """The given items, in the order that suits the session."""
+        return _answer(model.rerank([request.session], **_keywords(request)))
 
     @routes.post("/explain")
     async def explain(request: schemas.SessionPick) -> schemas.Reasons:
@@ -101,7 +109,7 @@ def _rating_routes(feedback: FeedbackLog) -> APIRouter:
 
     routes = APIRouter(dependencies=[Depends(catch_up)])
 
-    @routes.post("/recommend", response_model=schemas.Recommendations, response_model_exclude_none=True)
+    @_lists_at(routes, "/recommend")
     async def recommend(request: schemas.UserRequest) -> dict[str, Any]:
         """The best items for one user, who may be new."""
         return _answer(model.recommend([request.user], **request.model_dump(exclude={"user"})))
@@ -141,7 +149,23 @@ def _catalogue_routes(model: Recommender) -> APIRouter:
         """Up to 20 items whose id or title holds the text."""
         return catalogue[searched.str.contains(search, case=False, regex=False)].head(20).to_dict("records")
 
+    @_lists_at(routes, "/similar")
+    async def similar(request: schemas.SimilarRequest) -> dict[str, Any]:
+        """The items that are most like this one."""
+        return _answer(model.similar_items(**request.model_dump()))
+
     return routes
+
+
+def _lists_at(routes: APIRouter, path: str) -> Callable:
+    return routes.post(path, response_model=schemas.Recommendations, response_model_exclude_none=True)
+
+
+def _keywords(request: BaseModel) -> dict[str, Any]:
+    """A request is for one list, and the model's methods take a batch."""
+    fields = request.model_dump(exclude={"session", "basket"}, exclude_none=True)
+    batched = {name: [fields[name]] for name in ("events", "items") if name in fields}
+    return {"users": [fields.pop("user", None)]} | fields | batched
 
 
 def _answer(lists: pd.DataFrame) -> dict[str, Any]:

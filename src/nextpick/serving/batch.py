@@ -9,6 +9,7 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.options import Options
 from nextpick.core.progress import progress_bar
 from nextpick.formats.options import Columns, Reading
+from nextpick.formats.requests import read_users
 from nextpick.formats.sources import Source
 from nextpick.serving.families import Askers, Family, Request
 from nextpick.sessions.settings import SessionRules
@@ -25,7 +26,20 @@ class InputOptions(Options):
 def lists_for_file(
     family: Family, source: Source, typed: Mapping[str, Any], request: Request
 ) -> Iterator[pd.DataFrame]:
-    count, recommend = _askers(family, source, typed, request)
+    return _in_chunks(family, _askers(family, source, typed, request), request)
+
+
+def lists_for_users(
+    family: Family, source: Source | None, typed: Mapping[str, Any], request: Request
+) -> Iterator[pd.DataFrame]:
+    """For the users in a file, or with no `source` for all that the model knows."""
+    how = InputOptions.parse(typed)
+    users = family.all_users() if source is None else read_users(source, how.columns, how.reading)
+    return _in_chunks(family, family.askers_among(users, request), request)
+
+
+def _in_chunks(family: Family, askers: Askers, request: Request) -> Iterator[pd.DataFrame]:
+    count, recommend = askers
     size = max(_CHUNK_ROWS // request.get("k", family.default_k), 1)
     with progress_bar("Recommending", count, "lists") as bar:
         for start in range(0, max(count, 1), size):

@@ -1,5 +1,6 @@
 """A saved model as an MLflow pyfunc. MLflow stores this very file in place of a pickle."""
 
+import json
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -13,14 +14,36 @@ from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array
 
 from nextpick.core.environment import PACKAGE
-from nextpick.serving.families import FAMILIES, family_of
+from nextpick.core.errors import NextpickError
+from nextpick.serving.families import Request, family_of
 from nextpick.serving.loading import load
 
+_TEXTS = Array(DataType.string)
+_USER = ColSpec(DataType.string, "user", required=False)
+_ITEM = ColSpec(DataType.string, "item", required=False)
 _INPUTS = {
-    "piagnn": [ColSpec(Array(DataType.string), "session"), ColSpec(DataType.string, "user", required=False)],
-    "larc": [ColSpec(DataType.string, "user")],
+    "piagnn": [
+        ColSpec(_TEXTS, "session", required=False),
+        _USER,
+        *(ColSpec(_TEXTS, name, required=False) for name in ("events", "items")),
+        _ITEM,
+    ],
+    "larc": [_USER, _ITEM],
 }
-_OUTPUTS = [ColSpec(Array(DataType.string), "items"), ColSpec(Array(DataType.double), "scores")]
+_OUTPUTS = [ColSpec(_TEXTS, "items"), ColSpec(Array(DataType.double), "scores"), ColSpec(_TEXTS, "reasons")]
+# MLflow fills in every default, so a parameter that has its default counts as not given.
+_PARAMETERS = [
+    ParamSpec("job", DataType.string, "recommend"),
+    ParamSpec("k", DataType.long, 0),
+    ParamSpec("goal", DataType.string, "click"),
+    ParamSpec("exclude_seen", DataType.boolean, True),
+    ParamSpec("exclude_history", DataType.boolean, False),
+    ParamSpec("allow", DataType.string, [], (-1,)),
+    ParamSpec("deny", DataType.string, [], (-1,)),
+    ParamSpec("where", DataType.string, ""),
+    ParamSpec("max_per_category", DataType.long, 0),
+    ParamSpec("reasons", DataType.boolean, False),
+]
 _LIBRARIES = [
     "duckdb",
     "filelock",
@@ -46,21 +69,41 @@ class RecommenderModel(PythonModel):
     def predict(
         self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
     ) -> pd.DataFrame:
-        k = (params or {}).get("k", self._family.default_k)
-        return _one_row_each(*self._family.lists_for_rows(model_input, k))
+        request, model = _request(params or {}), self._family.model
+        if not {"session", "user", "item"} & set(model_input):
+            raise NextpickError("The input needs a session, user or item column.")
+        if request.get("job") != "similar":
+            return _one_row_each(*self._family.lists_for_rows(model_input, request))
+        if "item" not in model_input:
+            raise NextpickError("job=similar needs an item column.")
+        rules = {name: value for name, value in request.items() if name != "job"}
+        similar = {item: model.similar_items(item, **rules) for item in model_input["item"].unique()}
+        found = {item: lists for item, lists in similar.items() if len(lists)}
+        return _one_row_each(pd.concat(similar.values()), found, model_input["item"])
+
+
+def _request(params: dict[str, Any]) -> Request:
+    defaults = {spec.name: spec.default for spec in _PARAMETERS}
+    request = {name: value for name, value in params.items() if value != defaults[name]}
+    try:
+        return request | ({"where": json.loads(request["where"])} if "where" in request else {})
+    except json.JSONDecodeError as error:
+        raise NextpickError('where must be JSON, such as {"category": ["Tea"]}.') from error
 
 
 def _one_row_each(lists: pd.DataFrame, answered: Any, asked: Any) -> pd.DataFrame:
     starts = [*(lists["rank"] == 1).to_numpy().nonzero()[0], len(lists)]
     spans = {asker: slice(*starts[n : n + 2]) for n, asker in enumerate(answered)}
     rows = [spans.get(asker, slice(0)) for asker in asked]
-    items, scores = lists["item"].tolist(), lists["score"].tolist()
-    return pd.DataFrame({"items": [items[row] for row in rows], "scores": [scores[row] for row in rows]})
+    columns: dict[str, list] = {
+        f"{name}s": lists[name].tolist() if name in lists else [] for name in ("item", "score", "reason")
+    }
+    return pd.DataFrame({name: [values[row] for row in rows] for name, values in columns.items()})
 
 
 def write_pyfunc(kind: str, model_file: Path, folder: Path, logged_id: str, run: str | None) -> None:
     """Write the MLflow model that wraps `model_file` to `folder`."""
-    parameters = ParamSchema([ParamSpec("k", DataType.long, FAMILIES[kind].default_k)])
+    parameters = ParamSchema(_PARAMETERS)
     warnings.filterwarnings("ignore", ".*An input example was not provided")  # it would hold a user's data
     mlflow.pyfunc.save_model(
         folder,

@@ -1,8 +1,9 @@
 """The bodies of HTTP requests and answers, with their limits."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, StrictFloat
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictFloat, model_validator
+from typing_extensions import TypedDict
 
 from nextpick.core.options import Options
 from nextpick.core.vocabulary import as_id
@@ -17,19 +18,69 @@ K = Annotated[int, Field(ge=1, le=MOST_K, strict=True)]
 Session = Annotated[list[Id], Field(max_length=MOST_CLICKS, description="Item ids, oldest click first.")]
 
 
-class _Filters(Options):
+Kind = Literal["click", "cart", "purchase", "undo"]
+Value = StrictBool | Id
+
+
+class Range(TypedDict, total=False):
+    __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)  # type: ignore[misc]
+
+    min: float
+    max: float
+
+
+class _Rules(Options):
     allow: list[Id] | None = None
     deny: list[Id] | None = None
+    where: dict[str, Value | list[Value] | Range] | None = Field(
+        None, description="Conditions on the item table's columns."
+    )
+    max_per_category: K | None = None
 
 
-class SessionRequest(_Filters):
-    session: Session
+class _OfVisitor(_Rules):
     user: Id | None = None
+    reasons: bool = False
+
+
+class _OfSession(_OfVisitor):
+    session: Session = Field(default_factory=list)
+    events: Annotated[list[Kind], Field(max_length=MOST_CLICKS)] | None = Field(
+        None, description="The kind of each event of the session."
+    )
+    goal: Literal["click", "cart", "purchase"] = "click"
+
+
+class SessionRequest(_OfSession):
     k: K = 20
     exclude_seen: bool = True
+    exclude_history: bool = False
 
 
-class UserRequest(_Filters):
+class RerankRequest(_OfSession):
+    items: Annotated[list[Id], Field(max_length=MOST_CLICKS, description="The items to put in order.")]
+    k: K | None = None
+
+
+class BasketRequest(_OfVisitor):
+    basket: Annotated[list[Id], Field(max_length=MOST_CLICKS, description="Item ids, in any order.")]
+    k: K = 10
+    exclude_history: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_the_other_routes_names(cls, values: Any) -> Any:
+        if isinstance(values, dict) and len(named := values.keys() & {"basket", "session", "items"}) == 1:
+            return {"basket" if name in named else name: value for name, value in values.items()}
+        return values
+
+
+class SimilarRequest(_Rules):
+    item: Id
+    k: K = 10
+
+
+class UserRequest(_Rules):
     user: Id
     k: K = 10
     exclude_seen: bool = True
@@ -61,6 +112,7 @@ class Item(BaseModel):
 class Pick(Item):
     rank: int
     score: float
+    reason: str | None = None
 
 
 class Recommendations(BaseModel):

@@ -1,5 +1,7 @@
 """The kinds of event, as the numbers that arrays and model files hold."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -17,3 +19,10 @@ def kinds_of(events: pd.DataFrame) -> np.ndarray:
 def main_kind_of(kinds: np.ndarray) -> int:
     """What the network learns to predict: clicks, or in a log with none, purchases, or else carts."""
     return next((kind for kind in (CLICK, PURCHASE, CART) if (kinds == kind).any()), CLICK)
+
+
+def basket_of(items: Iterable[str], kinds: Iterable[str]) -> list[str]:
+    """The items that a session has carted or bought and not undone. One that has only clicks gives those."""
+    events = list(zip(items, kinds, strict=True))
+    last = {item: kind for item, kind in events if kind != "click"} or dict(events)
+    return [item for item, kind in last.items() if kind != "undo"]

@@ -9,7 +9,7 @@ from nextpick.sessions.training.lessons import Lessons
 
 _LIFTS = np.arange(-4, 2.1, 0.25)
 _NEW_HIT_WORTH = 10  # in hits on other items
-_FREE_SHARE = 0.007  # of the other items' answers, which new items may always cost them
+_FREE_SHARE = 0.01  # of the other items' answers, which new items may always cost them
 # The ranker's title evidence is only a part of what titles add, as the network has read them too.
 _TITLE_GAIN_FACTOR = 4
 

@@ -109,7 +109,7 @@ def _trial(
     else:
         return None, trial
     if "cold" in plan.sources:
-        scarcity = 1 - plenty_of(int(state.clicks.sum()), np.count_nonzero(state.clicks))
+        scarcity = 1 - plenty_of(int(state.clicks.sum()), int((state.clicks > 0).sum()))
         reranker.plan = plan._replace(cold_lift=cold_lift(reranker, lessons, k, scarcity))
     return reranker, trial
 
