@@ -23,6 +23,7 @@ from nextpick.sessions.training.trainer import seeded
 
 _PUBLISHED_MIN_CLICKS = 5
 _FEWEST_LISTS, _ENOUGH_LISTS = 300, 10_000
+_FEW_ANSWERS = 4_500
 _MOST_CLICKS, _MOST_OTHERS = 40_000, 12_000
 _ANONYMOUS_SHARE, _VEILED_EVERY = 0.1, 3
 _EPOCH_STEPS, _SMALLEST_BATCH, _EPOCHS, _RATE, _DECAY = 100, 32, 12, 0.008, 0.05
@@ -123,7 +124,9 @@ def _gains(scores: Tensor, lessons: Lessons, k: int) -> Tensor:
 def _fit(reranker: Reranker, lessons: Lessons, lists: Tensor, epochs: float, rate: float) -> None:
     size = max(len(lists) // _EPOCH_STEPS, _SMALLEST_BATCH)
     steps = int(epochs * len(lists) / size)
-    optimiser = torch.optim.AdamW(reranker.parameters(), rate, weight_decay=_DECAY)
+    # With few right answers, the ranker must stay close to its rule.
+    decay = _DECAY + min((_FEW_ANSWERS / int(lessons.right.sum())) ** 2, 2)
+    optimiser = torch.optim.AdamW(reranker.parameters(), rate, weight_decay=decay)
     for step in range(steps):
         batch = lessons.take(lists[torch.randint(len(lists), (size,))])
         optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
