@@ -24,7 +24,15 @@ from nextpick.sessions.model import PIAGNN
 from nextpick.sessions.roster import ROSTER
 from nextpick.sessions.settings import PIAGNNSettings, SessionRules
 
-_CHANGEABLE = {"device", "bfloat16", "update_epochs", "remembered_clicks", "learning_rate", "embedding_rate"}
+_CHANGEABLE = {
+    "device",
+    "bfloat16",
+    "update_epochs",
+    "remembered_clicks",
+    "never_show",
+    "learning_rate",
+    "embedding_rate",
+}
 
 
 def read_new_clicks(
