@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks.measure import nextpick, run_pipeline, seconds
 from nextpick import load
-from nextpick.core.environment import import_mlflow
 from nextpick.formats.clicks import read_clicks
+from nextpick.serving.mlflow_store import import_mlflow
 
 MODEL = "data/06_models/piagnn"
 

@@ -70,10 +70,11 @@ def retail(model, train, test):
     users, empty = firsts["user"].tolist(), [[]] * len(firsts)
     counts = train.groupby(["user", "item"]).size().reset_index(name="n")
     counts["n"] += counts["item"].map(train["item"].value_counts()) / len(train)
+    popular = train["item"].value_counts().index[:20].tolist()
     favourites = (
         counts.sort_values("n", ascending=False)
         .groupby("user")["item"]
-        .agg(lambda items: items[:10].tolist())
+        .agg(lambda items: list(dict.fromkeys([*items, *popular]))[:10])
     )
     ours = found(lists_of(model.recommend(empty, 10, users), len(users)), firsts["items"])
     show("Home page, Precision@10", ours / 10, found(favourites[users], firsts["items"]) / 10)

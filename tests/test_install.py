@@ -54,8 +54,12 @@ def test_both_pipelines_run_in_an_empty_folder(sources, source, tmp_path, tmp_pa
         sys.executable, "-c", "import nextpick; print(nextpick.__file__)", **variables
     ).stdout.startswith(str(site))
 
-    done = command(site / "bin/nextpick", "run", **variables)
-    for pipeline, metric in (("piagnn", "recall_at_20"), ("larc", "precision_at_10")):
+    # Both sources hold the same code, so the second need only show that its files arrived.
+    checks = {"larc": "precision_at_10"} | ({"piagnn": "recall_at_20"} if source == "wheel" else {})
+    done = command(
+        site / "bin/nextpick", "run", *([] if source == "wheel" else ["--pipeline=larc"]), **variables
+    )
+    for pipeline, metric in checks.items():
         reporting = tmp_path / "data/08_reporting" / pipeline
         assert f"{pipeline}, on simulated data" in done.stdout
         assert "Simulated data" in (reporting / "report.html").read_text()

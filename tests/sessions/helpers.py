@@ -31,7 +31,15 @@ def log_of(sessions, users=None, kinds=None, days=None):
     times = np.repeat(np.array(days or [0] * len(sessions), np.int64) * 86_400_000_000, sizes)
     users = np.array(users or [-1] * len(sessions), np.int32)
     quantities = np.full(len(times), np.nan, np.float32)
-    return SessionLog(packed.items, packed.kinds, times, quantities, np.append(0, packed.stop), users)
+    return SessionLog(
+        packed.items,
+        packed.kinds,
+        times,
+        quantities,
+        np.append(0, packed.stop),
+        users,
+        np.zeros(len(users), np.uint64),
+    )
 
 
 def graphs_of(sessions, window=20, multiple=1):

@@ -124,12 +124,27 @@ def test_a_user_older_than_remembered_clicks_keeps_their_home_page(shop):
 def test_a_basket_is_a_set(store, basket, random):
     lists = store[0].complete([basket], users=["u1"])
     assert_frame_equal(lists, store[0].complete([random.sample(basket, len(basket))], users=["u1"]))
+    assert_frame_equal(lists, store[0].complete([basket + basket[:1]], users=["u1"]))
     assert not set(items(lists)) & set(basket)
 
 
 def test_an_items_partner_is_bought_with_it_and_the_reason_says_so(store):
     lists = store[0].complete([["P0027"]], 3, reasons=True).set_index("item")
     assert lists["reason"]["P0028"] == "often bought with Cameras 3"
+
+
+def test_a_reason_names_no_barred_item_and_often_is_more_than_once(store):
+    model = PIAGNN.of(store[0].state)
+    model.never_show(["P0027"])
+    assert not model.complete([["P0027"]], reasons=True)["reason"].str.contains("Cameras 3").any()
+    log, lists = model.state.log, store[0].complete([["P0200"]], 40, reasons=True)
+    for item in lists["item"][lists["reason"].str.startswith("often bought")]:
+        baskets = [
+            set(log.session_of_click[(log.items == model.items.code(each)) & (log.kinds > 0)])
+            for each in (item, "P0200")
+        ]
+        assert len(set.intersection(*baskets)) > 1
+    assert model.rerank([[]], [["new", "newer"]], reasons=True)["reason"].tolist() == ["", ""]
 
 
 def test_repeated_clicks_are_one_source_of_a_reason(store):
@@ -183,6 +198,7 @@ def test_rerank_follows_the_session(store):
     [
         ([0, 1, 3], [np.nan] * 3, [1, 0, 0]),
         ([2, 2, 3], [np.nan] * 3, [1, 0, 0]),
+        ([1, 2, 3], [np.nan] * 3, [0, 0, 0]),
         ([3, 1], [np.nan] * 2, [0, 1]),
         ([2, 3], [12, -2], [1, 0]),
         ([2, 2, 3, 3], [5, 3, -4, -4], [0, 0, 0, 0]),
@@ -190,7 +206,7 @@ def test_rerank_follows_the_session(store):
 )
 def test_an_undo_takes_from_the_latest_cart_or_purchase(kinds, quantities, expected):
     same = np.zeros(len(kinds), int)
-    assert standing(same, same, np.array(kinds), np.array(quantities, float)).tolist() == expected
+    assert standing(same, same, np.array(kinds), np.array(quantities, float))[0].tolist() == expected
 
 
 def test_a_later_undo_does_not_reach_back_into_a_shorter_prefix():

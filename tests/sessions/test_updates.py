@@ -49,6 +49,7 @@ def test_any_overlapping_and_late_exports_add_up_to_the_log(log, exports, late):
         except NextpickError as error:
             assert export.empty or LEARNED in str(error)
     assert events_of(model) == events_of(counter().fit(log))
+    assert np.diff(model.state.log.starts).tolist() == [3] * 200
 
 
 def test_where_times_are_days_a_half_learned_day_is_finished():
@@ -70,16 +71,12 @@ def test_where_times_are_days_a_half_learned_day_is_finished():
 
 
 def test_events_from_before_the_window_are_counted_and_not_learned_again(log):
-    model = counter().fit(
-        pd.concat(
-            [
-                log.assign(time=log["time"] + pd.Timedelta(days=20 * n), session=log["session"] + 999 * n)
-                for n in range(3)
-            ]
-        )
-    )
+    later = [
+        log.assign(time=log["time"] + pd.Timedelta(days=3 * n), session=log["session"] + 999 * n)
+        for n in range(12)
+    ]
     with pytest.raises(NextpickError, match=r"too old to tell.*: 600"):
-        model.update(log)
+        counter().fit(pd.concat(later)).update(log)
 
 
 @pytest.mark.parametrize("whole_session", [False, True])
@@ -98,10 +95,56 @@ def test_a_stray_date_moves_neither_the_split_nor_the_trends_nor_trained_until(l
 
 
 def test_a_misdated_export_blocks_no_later_one(log):
-    model = counter().fit(log).update(log[:3].assign(time=pd.Timestamp("2099-01-01"), item=[1, 2, 3]))
+    model = counter().fit(log).update(log[:300].assign(time=log["time"] + pd.Timedelta(days=365)))
     later = log.assign(time=log["time"] + pd.Timedelta(days=3))
     assert model.update(later).trained_until == later["time"].max().isoformat()
-    assert len(model.state.log.items) == 1203
+    assert len(model.state.log.items) == 1500
+
+
+def test_a_few_real_events_after_a_pause_in_a_cumulative_export_are_no_strays(log):
+    later = log[-6:].assign(time=log["time"] + pd.Timedelta(days=3), session=999)
+    assert counter().fit(log).update(pd.concat([log, later])).trained_until == later["time"].max().isoformat()
+
+
+def test_an_export_with_fewer_columns_is_not_learned_again(log):
+    events = log.assign(user=log["session"] % 7, event=np.where(log.index % 3 == 2, "cart", "view"))
+    model = counter().fit(events)
+    with pytest.raises(NextpickError, match=r"learned already: 600"):
+        model.update(events.drop(columns="event"))
+    with pytest.raises(NextpickError, match="Only one of this log and the model's first has session ids"):
+        model.update(events.drop(columns="session"))
+    bought = (
+        counter()
+        .fit(log.assign(event="purchase"))
+        .update(log.assign(time=log["time"] + pd.Timedelta(days=3)))
+    )
+    assert set(bought.state.log.kinds) == {2}
+
+
+def test_returns_in_later_updates_add_up_and_reach_the_archive(log):
+    lines = log.rename(columns={"session": "invoice"}).assign(
+        user="many", quantity=1, time=START + pd.to_timedelta(log["session"], "h")
+    )
+    lines.loc[0, ["user", "item", "quantity"]], lines.loc[1:2, "user"] = ["once", 99, 2], "once"
+    model, left = PIAGNN(epochs=1, dimensions=8, second_stage=False, remembered_clicks=60).fit(lines), []
+    for day in (20, 21):
+        model.update(lines[:1].assign(invoice=day * 100, quantity=-1, time=START + pd.Timedelta(days=day)))
+        left.append("99" in model.recommend([[]], users=["once"], exclude_history=True)["item"].tolist())
+    assert left == [False, True]
+    assert model.trained_until == (START + pd.Timedelta(days=21)).isoformat()
+
+
+def test_stock_and_new_products_change_without_new_events(log):
+    model = counter().fit(log, pd.DataFrame({"item": range(8), "title": "old", "stock": 1}))
+    model.update(items=pd.DataFrame({"item": [3], "stock": [0]})).update(
+        items=pd.DataFrame({"item": [8], "title": "new", "stock": 4})
+    )
+    lists = model.recommend([[]], where={"stock": True})
+    assert dict(zip(lists["item"], lists["title"], strict=True)) == dict.fromkeys("0124567", "old") | {
+        "8": "new"
+    }
+    with pytest.raises(NextpickError, match="holds none"):
+        model.update(items=pd.DataFrame({"item": range(100, 150), "title": "of another shop"}))
 
 
 def test_an_update_keeps_the_first_logs_columns_and_gap(tmp_path):

@@ -73,9 +73,10 @@ def _log_from_1(arrays: dict[str, np.ndarray]) -> int:
     times[starts[1:] - 1] = spans[:, 1]
     arrays |= {
         "log/times": times,
+        "log/names": np.zeros(len(spans), np.uint64),
         "log/kinds": np.zeros(count, np.int8),
         "log/quantities": np.full(count, np.nan, np.float32),
     }
-    for name in ("items", "kinds", "times", "quantities", "starts", "users"):
+    for name in ("items", "kinds", "times", "quantities", "starts", "users", "names"):
         arrays[f"archive/{name}"] = arrays[f"log/{name}"][: int(name == "starts")]
     return settled_end(times)

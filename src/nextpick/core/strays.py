@@ -4,17 +4,25 @@ import numpy as np
 
 _HOUR = 3_600_000_000
 _LAST_SESSION = 3 * _HOUR
+_HALF_A_YEAR = 182 * 24 * _HOUR
 _MOST_SHARE, _FEW = 0.02, 3
 _THINNEST = 0.01  # of the usual rate of events
 _WINDOWS = 24
 
 
 def settled_end(times: np.ndarray) -> int:
-    """The last time before the log's final 2% breaks off, or thins to a hundredth of its usual rate."""
+    """The last time before the log's final 2% breaks off, or thins to a hundredth of its usual rate.
+
+    Up to a tenth of the log may lie beyond a gap that is longer than both half a year and the log.
+    """
     spare = max(int(_MOST_SHARE * len(times)), min(_FEW, len(times) // 10))
     if spare == 0:
         return int(times.max(initial=0))
     times = np.sort(times)
+    last_tenth = np.arange(len(times) - len(times) // 10, len(times))
+    gaps, spans = times[last_tenth] - times[last_tenth - 1], times[last_tenth - 1] - times[0]
+    if len(far_off := last_tenth[gaps > np.maximum(spans, _HALF_A_YEAR)]):
+        return settled_end(times[: far_off[0]])
     body = times[spare:-spare]
     # Nights, weekends and dates without a clock leave gaps that a window must bridge.
     window = int(max((body[-1] - body[0]) / _WINDOWS, 1.5 * np.diff(body).max(initial=0), _HOUR))

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -28,11 +29,15 @@ def read_click_input(
     *,
     gap_minutes: float = USUAL_GAP_MINUTES,
     keep_doubled: bool = False,
+    learned: Sequence[str] = (),
     announce: bool = True,
 ) -> Input:
-    """`gap_minutes` only affects the count of sessions. The published protocols need `keep_doubled`."""
+    """`gap_minutes` only affects the count of sessions. The published protocols need `keep_doubled`.
+
+    In an update, `learned` are the model's items.
+    """
     log, provenance = read_clicks(clicks, columns, reading, keep_doubled=keep_doubled)
-    return _completed(log, provenance, items, columns, reading, gap_minutes, announce)
+    return _completed(log, provenance, items, columns, reading, gap_minutes, announce, learned)
 
 
 def read_rating_input(
@@ -60,11 +65,15 @@ def _completed(
     reading: Reading,
     gap_minutes: float,
     announce: bool,
+    learned: Sequence[str] = (),
 ) -> Input:
     table, provenance = None, provenance.model_copy(update={"found": summarize(log, provenance, gap_minutes)})
     if items is not None:
         table, of_table = read_items(
-            items, columns, reading, logged=Logged(log["item"], provenance.found["columns"].get("item", ""))
+            items,
+            columns,
+            reading,
+            logged=Logged(log["item"], provenance.found["columns"].get("item", ""), learned),
         )
         provenance = _joined(provenance, of_table, table, log["item"].cat.categories)
     if announce:

@@ -1,5 +1,6 @@
 """The column on which an item table joins its log: the one that holds the log's ids."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,7 @@ class Logged:
 
     items: pd.Series
     name: str = ""
+    learned: Sequence[str] = ()  # in an update, the items that the model has
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -93,8 +95,11 @@ def refuse_poor_match(ids: pd.Series, key: str, logged: Logged, is_update: bool)
     """Another catalogue's items would fill the lists."""
     share = logged.share_in(one_array(ids))
     known = logged.items.cat.categories
-    # An update may describe only the items that are new.
-    if share >= LEAST_MATCH or (is_update and ids.isin(known).mean() >= 0.5):
+    # An update may describe only the items that have changed, or a few that are new.
+    is_partial = (ids.isin(known) | ids.isin(logged.learned)).mean() >= 0.5 or len(ids) < LEAST_MATCH * len(
+        logged.learned
+    )
+    if share >= LEAST_MATCH or (is_update and is_partial):
         return
     strangers = known[~known.isin(ids)]
     held = f"only {len(known) - len(strangers):,}" if len(strangers) < len(known) else "none"

@@ -41,7 +41,7 @@ def read_new_clicks(
     if clicks is None:
         raise NextpickError("piagnn_update needs the new clicks: add --params clicks=PATH.")
     how = workflow.InputOptions(columns=columns, reading=reading, sessions=rules).over(model.state)
-    return workflow.read(clicks, items, how)
+    return workflow.read(clicks, items, how, learned=model.items.ids)
 
 
 def open_model(source: Any, current: Current, overrides: dict[str, Any]) -> PIAGNN:

@@ -17,7 +17,10 @@ def _conditions(
     for name, equals, value in (text.partition("=") for text in typed):
         if not (name and equals and value):
             raise click.BadParameter("it takes COLUMN=VALUE, COLUMN=A+B, COLUMN=true or COLUMN=5..20")
-        if ends := _RANGE.fullmatch(value):
+        ends = _RANGE.fullmatch(value)
+        if name in conditions and (ends or isinstance(conditions[name], dict)):
+            raise click.BadParameter(f"{name} can have one range, or several values")
+        if ends:
             conditions[name] = {
                 end: float(text) for end, text in zip(("min", "max"), ends.groups(), strict=True) if text
             }

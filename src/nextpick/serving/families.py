@@ -164,7 +164,7 @@ class SessionFamily(Family):
             sessions = list(map(basket_of, sessions, events))
         if "shared_items" in keywords:
             keywords["items"] = [keywords.pop("shared_items")] * len(sessions)
-        return _called(self.model, job, sessions, keywords | {"users": users})
+        return called(self.model, job, sessions, keywords | {"users": users})
 
 
 class RatingFamily(Family):
@@ -191,7 +191,7 @@ class RatingFamily(Family):
 
     def lists_for_users(self, users: Sequence[str], request: Request) -> pd.DataFrame:
         keywords = dict(request)
-        return _called(self.model, keywords.pop("job", "recommend"), users, keywords)
+        return called(self.model, keywords.pop("job", "recommend"), users, keywords)
 
     def askers_in(
         self, source: "Source", columns: "Columns", reading: "Reading", gap_minutes: float, request: Request
@@ -208,9 +208,9 @@ class RatingFamily(Family):
         return lists, lists["user"].unique(), users
 
 
-def _called(model: Recommender, job: str, askers: Any, keywords: Request) -> pd.DataFrame:
+def called(model: Recommender, job: str, askers: Any, keywords: Request) -> pd.DataFrame:
     """The interfaces offer every option to every model, so one that does not apply is refused by name."""
-    if job not in ("recommend", "complete", "rerank"):
+    if job not in ("recommend", "complete", "rerank", "similar_items"):
         raise NextpickError(f"job must be recommend, complete, rerank or similar, got {job!r}.")
     if not hasattr(model, job):
         raise NextpickError(f"{job} is for a model of clicks or orders, and this one is of ratings.")

@@ -15,7 +15,8 @@ from mlflow.types.schema import Array
 
 from nextpick.core.environment import PACKAGE
 from nextpick.core.errors import NextpickError
-from nextpick.serving.families import Request, family_of
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.serving.families import Request, called, family_of
 from nextpick.serving.loading import load
 
 _TEXTS = Array(DataType.string)
@@ -45,7 +46,6 @@ _PARAMETERS = [
     ParamSpec("reasons", DataType.boolean, False),
 ]
 _LIBRARIES = [
-    "duckdb",
     "filelock",
     "mlflow",
     "numba",
@@ -70,16 +70,19 @@ class RecommenderModel(PythonModel):
         self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
     ) -> pd.DataFrame:
         request, model = _request(params or {}), self._family.model
-        if not {"session", "user", "item"} & set(model_input):
-            raise NextpickError("The input needs a session, user or item column.")
-        if request.get("job") != "similar":
+        is_similar = request.get("job") == "similar"
+        if not set(model_input) & ({"item"} if is_similar else {"session", "user", "items"}):
+            raise NextpickError(
+                "job=similar needs an item column, and the other jobs a session or user column."
+            )
+        if not is_similar:
             return _one_row_each(*self._family.lists_for_rows(model_input, request))
-        if "item" not in model_input:
-            raise NextpickError("job=similar needs an item column.")
+        # An unknown item gets an empty list, so that it does not fail the other rows.
+        known = [item for item in model_input["item"].unique() if model.items.code(item) != UNKNOWN]
         rules = {name: value for name, value in request.items() if name != "job"}
-        similar = {item: model.similar_items(item, **rules) for item in model_input["item"].unique()}
-        found = {item: lists for item, lists in similar.items() if len(lists)}
-        return _one_row_each(pd.concat(similar.values()), found, model_input["item"])
+        found = {item: lists for item in known if len(lists := called(model, "similar_items", item, rules))}
+        lists = pd.concat(found.values()) if found else pd.DataFrame({"rank": []})
+        return _one_row_each(lists, found, model_input["item"])
 
 
 def _request(params: dict[str, Any]) -> Request:

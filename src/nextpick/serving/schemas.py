@@ -25,8 +25,8 @@ Value = StrictBool | Id
 class Range(TypedDict, total=False):
     __pydantic_config__ = ConfigDict(extra="forbid", allow_inf_nan=False)  # type: ignore[misc]
 
-    min: float
-    max: float
+    min: float | None
+    max: float | None
 
 
 class _Rules(Options):

@@ -1,5 +1,6 @@
 """From a query and the shop's rules to the table that a caller gets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import TRENDING, Ranker, Request
 from nextpick.sessions.ranking.reasons import reasons_for
 
-_ROWS = 512  # at once, as `max_per_category` may have to rank the whole catalogue for each
+_MOST_SCORES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,18 @@ class Answer:
     jobs: dict[str, np.ndarray]
     exclude_seen: bool
     exclude_history: bool
+    never_show: Sequence[str]  # no reason may name these either
 
     def best(self, k: int) -> Lists:
         lists = Lists.blank(len(self.query.prefixes), min(k, len(self.allowed)))
+        # `max_per_category` may have to rank the whole catalogue for each row.
+        size = max(
+            _MOST_SCORES // (len(self.allowed) if self.rules.max_per_category else lists.items.shape[1] + 1),
+            1,
+        )
         for job, rows in self.jobs.items():
-            for start in range(0, len(rows), _ROWS):
-                chosen = rows[start : start + _ROWS]
+            for start in range(0, len(rows), size):
+                chosen = rows[start : start + size]
                 prefixes, request = self.query.prefixes[chosen], self._request(job)
                 rank = partial(self.ranker.rank, prefixes, request=request)
                 items, scores = self.rules.top(rank, k, len(self.query.strangers))
@@ -96,7 +103,9 @@ class Answer:
             for part, batch in self.ranker.batches(
                 self.query.prefixes[rows], self._request(job), 8 * lists.items.shape[1]
             ):
-                texts[rows[part]] = reasons_for(self.ranker, batch, job, lists.items[rows[part]])
+                texts[rows[part]] = reasons_for(
+                    self.ranker, batch, job, lists.items[rows[part]], self.never_show
+                )
         return texts
 
 

@@ -102,17 +102,21 @@ class PIAGNN(Recommender):
 
     def update(
         self,
-        clicks: Table,
+        clicks: Table | None = None,
         items: Table | None = None,
         columns: Names = None,
         reading: Names = None,
         sessions: Names = None,
     ) -> Self:
-        """Go on learning from later clicks, with their new items and users."""
+        """Go on learning from later clicks, with their new items and users, or just from an item table."""
         from nextpick.sessions import workflow
 
         how = workflow.InputOptions.given(columns, reading, sessions).over(self.state)
-        raw, table, provenance = workflow.read(clicks, items, how)
+        if clicks is None:
+            if items is None:
+                raise NextpickError("update needs new clicks, an item table, or both.")
+            return self._adopt(workflow.learn_items(self.state, items, how))
+        raw, table, provenance = workflow.read(clicks, items, how, learned=self.items.ids)
         new, provenance = workflow.new_sessions(self.state, raw, provenance, how.sessions)
         return self._adopt(workflow.learn_update(self.state, new, table, provenance))
 
@@ -280,7 +284,9 @@ class PIAGNN(Recommender):
         jobs = self._ranker.assigned(
             query.prefixes, self._ranker.job_for(goal, exclude_seen), exclude_history
         )
-        return Answer(self._ranker, query, rules, allowed, jobs, exclude_seen, exclude_history)
+        return Answer(
+            self._ranker, query, rules, allowed, jobs, exclude_seen, exclude_history, self.settings.never_show
+        )
 
     def _code(self, item: Any) -> int:
         code = self.items.code(item)

@@ -37,6 +37,10 @@ class Query:
         as_sets: bool = False,
     ) -> Self:
         clicks, strangers = id_lists(sessions, "sessions", "Each session"), Vocabulary()
+        if (as_sets or state.orders) and events is None:
+            clicks = [
+                list(dict.fromkeys(as_id(item) for item in session if item is not None)) for session in clicks
+            ]
         sizes = [len(session) for session in clicks]
         offsets = np.cumsum([0, *sizes])
         owners = (

@@ -1,7 +1,7 @@
 """The steps from a click log to a model. `fit`, the nodes, updates and comparisons all call these."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,13 +12,14 @@ import pandas as pd
 from nextpick.core.identity import Identity
 from nextpick.core.options import Options
 from nextpick.core.provenance import Provenance
-from nextpick.core.strays import settled_end
 from nextpick.formats.inputs import read_click_input
+from nextpick.formats.item_key import Logged
+from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns, Reading
 from nextpick.formats.ordering import microseconds
 from nextpick.formats.sources import Source
 from nextpick.sessions.data.cleaning import form_sessions
-from nextpick.sessions.data.ledger import WINDOW_DAYS, event_keys
+from nextpick.sessions.data.ledger import WINDOW_DAYS, with_keys
 from nextpick.sessions.data.log import DAY, make_pairs
 from nextpick.sessions.data.simulator import simulate_items, simulate_shop
 from nextpick.sessions.data.splitting import drop_rare_items, is_benchmark, split_by_time
@@ -33,6 +34,7 @@ from nextpick.sessions.training.second_stage import add_second_stage
 __all__ = [  # noqa: RUF022
     "InputOptions", "read", "simulate", "form_sessions", "split_by_time", "drop_rare_items", "make_pairs",
     "train", "add_second_stage", "learn_period", "finish", "fit", "new_sessions", "learn_update",
+    "learn_items",
 ]  # fmt: skip
 
 Input = tuple[pd.DataFrame, pd.DataFrame, Provenance]  # the log, the item table, and how both were read
@@ -60,8 +62,14 @@ class InputOptions(Options):
         )
 
 
-def read(clicks: Source, items: Source | None, how: InputOptions, protocol: Protocol = "default") -> Input:
-    """With no `items`, the item table is empty."""
+def read(
+    clicks: Source,
+    items: Source | None,
+    how: InputOptions,
+    protocol: Protocol = "default",
+    learned: Sequence[str] = (),
+) -> Input:
+    """With no `items`, the item table is empty. In an update, `learned` are the model's items."""
     log, table, provenance = read_click_input(
         clicks,
         items,
@@ -69,20 +77,19 @@ def read(clicks: Source, items: Source | None, how: InputOptions, protocol: Prot
         how.reading,
         gap_minutes=how.sessions.gap_minutes,
         keep_doubled=protocol != "default",
+        learned=learned,
     )
     if "time" in log and protocol == "default":
-        log["key"] = event_keys(log)
+        log = with_keys(log)
     if "session" in log:
-        log["session"] = log[
-            "session"
-        ].cat.codes  # millions of distinct ids are slow to store, and no step needs them
+        # Millions of distinct ids are slow to store, and no step needs them.
+        log["session"] = log["session"].cat.codes
     return log, simulate_items(0) if table is None else table, provenance
 
 
 def simulate() -> Input:
     log, provenance = simulate_shop()
-    log["key"] = event_keys(log)
-    return log, simulate_items(), provenance
+    return with_keys(log), simulate_items(), provenance
 
 
 def fit(
@@ -124,7 +131,7 @@ def finish(
     options = provenance.options | {"sessions": rules.model_dump() | {"orders": state.orders}}
     # The sample of decoded text could be a user's id.
     summary = provenance.found | {"decoded": None} if provenance.found else None
-    return _released(replace(state, input_options=options, input_summary=summary), provenance)
+    return _released(replace(state, input_options=options, input_summary=summary), provenance.simulated)
 
 
 def learn_update(
@@ -135,18 +142,41 @@ def learn_update(
     epochs: int | None = None,
 ) -> State:
     """`sessions` come from `new_sessions`."""
+    state = _with_misdated_moved(state, int(microseconds(sessions).max()))
     return _released(
-        learn_period(state, (sessions, make_pairs(sessions)), item_table, epochs),
-        provenance,
-        microseconds(sessions),
+        learn_period(state, (sessions, make_pairs(sessions)), item_table, epochs), provenance.simulated
     )
 
 
-def _released(state: State, provenance: Provenance, new_times: np.ndarray | None = None) -> State:
+def learn_items(state: State, items: Source, how: InputOptions) -> State:
+    """A copy that knows a new item table, with no new events."""
+    ids = state.catalogue.ids.ids
+    table = read_items(
+        items, how.columns, how.reading, logged=Logged(pd.Series(ids, dtype="category"), learned=ids)
+    )[0]
+    nothing = pd.DataFrame({"session": [], "item": []}, dtype=int)
+    return _released(learn_period(state, (nothing, make_pairs(nothing)), table), simulated=False)
+
+
+def _with_misdated_moved(state: State, now: int) -> State:
+    """An earlier update was misdated if a minority of events lies beyond a month-long gap after `now`."""
+
+    def moved(times: np.ndarray) -> np.ndarray:
+        later = np.sort(np.append(now, times[times > now]))
+        breaks = np.flatnonzero(np.diff(later) > WINDOW_DAYS * DAY)
+        is_minority = len(breaks) and len(later) - breaks[0] < len(times) / 2
+        return times.clip(max=later[breaks[0]]) if is_minority else times
+
+    return replace(
+        state,
+        log=replace(state.log, times=moved(state.log.times)),
+        ledger=replace(state.ledger, times=moved(state.ledger.times)),
+    )
+
+
+def _released(state: State, simulated: bool) -> State:
     """A copy with a new identity, and with the links that would otherwise be counted at its first request."""
-    newest = int(state.log.times.max(initial=0))
-    if new_times is not None and 0 < new_times.max() < newest - WINDOW_DAYS * DAY:
-        newest = max(int(new_times.max()), settled_end(state.log.times))  # an earlier update was all misdated
+    newest = int(max(state.log.times.max(initial=0), state.ledger.times.max(initial=0)))
     until = pd.Timestamp(newest, unit="us").isoformat() if newest else None
-    identity = Identity(trained_until=until, simulated=state.identity.simulated or provenance.simulated)
+    identity = Identity(trained_until=until, simulated=state.identity.simulated or simulated)
     return replace(state, identity=identity, links=Ranker(state).warmed().memory.link_tables)

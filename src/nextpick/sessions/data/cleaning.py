@@ -27,6 +27,7 @@ _KEPT_COLUMNS = [
     "price",
     "quantity",
     "key",
+    "name",
     "in_order",
     "trainable",
     "test",
@@ -54,7 +55,7 @@ def form_sessions(
                 provenance.after({"events of other types": (~is_click).sum()}),
             )
         return _form_published(clicks, provenance, rules, protocol)
-    table, provenance = sessions_of_kind(clicks, provenance, rules, rules.orders)
+    table, provenance = without_strays(*sessions_of_kind(clicks, provenance, rules, rules.orders))
     table, noted = with_trainable(table, provenance, main_kind_of(kinds_of(table)))
     if not table["trainable"].any():
         advice = "Check that columns.session names the session."
@@ -78,22 +79,24 @@ def sessions_of_kind(
             {f"clicks before a session's latest {rules.max_session_clicks:,}": excess.sum()}
         )
         rows, sessions = rows[~excess], sessions[~excess]
-    written = microseconds(clicks)[rows]
-    times = settled_times(sessions, written)
-    order = oldest_first(sessions, times, rows)
+    order = oldest_first(sessions, microseconds(clicks)[rows], rows)
     table = arranged(clicks, rows[order], sessions[order])
-    if strays := int((times != written).sum()):
-        table["time"] = times[order].view("datetime64[us]")
-        note = (
-            f"{strays:,} events are dated after the log's end ({table['time'].max()}), "
-            "so each takes the time of its session."
-        )
-        provenance = provenance.after({}, note)
     if orders:
         lines, table = len(table), as_sets(table).assign(in_order=True)
         note = "Sessions were taken as orders, whose lines are sets. sessions.orders=false keeps their order."
         provenance = provenance.after({"further lines of an order's item, merged": lines - len(table)}, note)
     return table, provenance
+
+
+def without_strays(table: pd.DataFrame, provenance: Provenance) -> tuple[pd.DataFrame, Provenance]:
+    """Strays keep their rows, and their places at the end of a session or of the log."""
+    written = microseconds(table)
+    times = settled_times(table["session"].to_numpy(), written)
+    if not (strays := int((times != written).sum())):
+        return table, provenance
+    table = table.assign(time=times.view("datetime64[us]"))
+    note = f"{strays:,} events are dated after the log's end ({table['time'].max()}), and were moved back."
+    return table, provenance.after({}, note)
 
 
 def with_trainable(

@@ -1,9 +1,11 @@
 """The kinds of event, as the numbers that arrays and model files hold."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+
+from nextpick.core.errors import NextpickError
 
 KINDS = ("click", "cart", "purchase", "undo")
 CLICK, CART, PURCHASE, UNDO = range(len(KINDS))
@@ -21,8 +23,10 @@ def main_kind_of(kinds: np.ndarray) -> int:
     return next((kind for kind in (CLICK, PURCHASE, CART) if (kinds == kind).any()), CLICK)
 
 
-def basket_of(items: Iterable[str], kinds: Iterable[str]) -> list[str]:
+def basket_of(items: Sequence[str], kinds: Sequence[str]) -> list[str]:
     """The items that a session has carted or bought and not undone. One that has only clicks gives those."""
+    if len(items) != len(kinds):
+        raise NextpickError("events must hold one kind for each item of each session.")
     events = list(zip(items, kinds, strict=True))
     last = {item: kind for item, kind in events if kind != "click"} or dict(events)
     return [item for item, kind in last.items() if kind != "undo"]

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nextpick.core.strays import settled_end
 from nextpick.formats.ordering import microseconds
 from nextpick.sessions.data.kinds import kinds_of
 from nextpick.sessions.data.log import DAY
@@ -16,25 +15,32 @@ NO_KEY = 0
 _DAWN = int(np.iinfo(np.int64).min)
 
 
-def event_keys(events: pd.DataFrame) -> np.ndarray:
-    """A hash of each event's session (or user), item and time, and of how many such rows came before it.
+def with_keys(events: pd.DataFrame) -> pd.DataFrame:
+    """Adds `name`, a hash of the session's id (or the user's), and `key`, which tells the event from others.
 
-    Only the newest MOST_EVENTS get one.
+    A key is a hash of the name, the item, the time and how many such rows came before. Only the newest
+    MOST_EVENTS get either.
     """
-    times, keys = microseconds(events), np.full(len(events), NO_KEY, np.uint64)
+    times, (keys, names) = microseconds(events), np.full((2, len(events)), NO_KEY, np.uint64)
     cut = np.partition(times, -MOST_EVENTS)[-MOST_EVENTS] if len(times) > MOST_EVENTS else _DAWN
     rows = np.flatnonzero(times >= cut)
-    hashed = pd.util.hash_array(times[rows])
-    for name in ("session" if "session" in events else "user", "item"):
-        codes, used = pd.factorize(events[name].cat.codes.to_numpy()[rows])
-        ids = pd.util.hash_array(np.asarray(events[name].cat.categories[used], object), categorize=False)
-        hashed = pd.util.hash_array(hashed ^ ids[codes])
+
+    def hashed_ids(column: str) -> np.ndarray:
+        codes, used = pd.factorize(events[column].cat.codes.to_numpy()[rows])
+        return pd.util.hash_array(np.asarray(events[column].cat.categories[used], object), categorize=False)[
+            codes
+        ]
+
+    names[rows] = hashed_ids("session" if "session" in events else "user")
+    hashed = pd.util.hash_array(
+        pd.util.hash_array(pd.util.hash_array(times[rows]) ^ names[rows]) ^ hashed_ids("item")
+    )
     alike = hashed ^ kinds_of(events)[rows].astype(np.uint64)
     repeats = np.flatnonzero(pd.Series(alike).duplicated())
     turns = pd.Series(repeats).groupby(alike[repeats]).cumcount().to_numpy() + 1
     hashed[repeats] ^= pd.util.hash_array(turns)
     keys[rows] = hashed
-    return keys
+    return events.assign(key=keys, name=names)
 
 
 def keys_of(sessions: pd.DataFrame) -> np.ndarray:
@@ -58,9 +64,11 @@ class Ledger:
         if "key" not in events or events.empty:
             return self
         keys, times = np.append(self.keys, keys_of(events)), np.append(self.times, microseconds(events))
+        # Only days with events count, so that one misdated export cannot push the window past the present.
+        days = np.sort(pd.unique(times // DAY))
         limits = [
             self.horizon,
-            settled_end(times) - WINDOW_DAYS * DAY - 1,
+            days[-WINDOW_DAYS] * DAY - 1 if len(days) > WINDOW_DAYS else _DAWN,
             times[keys == NO_KEY].max(initial=_DAWN),
         ]
         if len(times) > MOST_EVENTS:

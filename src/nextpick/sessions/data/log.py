@@ -16,6 +16,7 @@ from nextpick.sessions.data.prefixes import NONE, Prefixes, spread_ranges
 from nextpick.sessions.data.undo import standing
 
 DAY = 86_400_000_000
+_ALL = slice(None)
 _PER_EVENT = ("items", "kinds", "times", "quantities")
 
 
@@ -51,6 +52,7 @@ class SessionLog:
     quantities: np.ndarray  # NaN where the log gives none
     starts: np.ndarray
     users: np.ndarray
+    names: np.ndarray  # a hash of each session's id, by which a later export continues it; 0 for none
 
     @classmethod
     def empty(cls) -> Self:
@@ -69,7 +71,12 @@ class SessionLog:
             owners[owned] = named[rows[first]]
         quantities = np.array(clicks.get("quantity", np.full(len(clicks), np.nan, np.float32)), np.float32)
         times = microseconds(clicks).copy()
-        return cls(items.encode(clicks["item"]), kinds_of(clicks), times, quantities, starts, owners)
+        names = (
+            clicks["name"].to_numpy()[starts[1:] - 1]
+            if "name" in clicks
+            else np.zeros(len(owners), np.uint64)
+        )
+        return cls(items.encode(clicks["item"]), kinds_of(clicks), times, quantities, starts, owners, names)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -85,31 +92,53 @@ class SessionLog:
         """The events that the mask `kept` marks. Sessions keep their numbers, so some may be empty."""
         if kept.all():
             return self
-        return self._of_events(kept, np.append(0, np.cumsum(kept))[self.starts], self.users)
+        return self._of_events(kept, np.append(0, np.cumsum(kept))[self.starts])
 
     def take(self, sessions: np.ndarray) -> Self:
         """These sessions, in this order."""
         starts, events = spread_ranges(self.starts[sessions], self.starts[sessions + 1])
-        return self._of_events(events, starts, self.users[sessions])
+        return self._of_events(events, starts, sessions)
 
     def shuffled(self, rng: np.random.Generator) -> Self:
         """Each session's events in a random order."""
         order = np.argsort(self.session_of_click + rng.random(len(self.items)))
-        return self._of_events(order, self.starts, self.users)
+        return self._of_events(order, self.starts)
 
     def in_time_order(self) -> Self:
         """Without empty sessions, and with any that arrived late in their place."""
         filled = np.flatnonzero(np.diff(self.starts))
         return self.take(filled[np.argsort(self.times[self.starts[filled]], kind="stable")])
 
-    def standing(self) -> np.ndarray:
-        """A mask of the events that are no undo, and that no later undo of their user or session cancels."""
-        owners = np.where(self.users == UNKNOWN, -1 - np.arange(len(self)), self.users)
+    def rejoined(self, longest_pause: float) -> Self:
+        """From a log in time order. A session that arrived in pieces becomes one again."""
+        named = np.flatnonzero(self.names)
+        named = named[pd.Series(self.names[named]).duplicated(keep=False).to_numpy()]
+        named = named[np.argsort(self.names[named], kind="stable")]
+        before, after = named[:-1], named[1:]
+        ends = (
+            pd.Series(self.times[self.starts[named + 1] - 1]).groupby(self.names[named]).cummax().to_numpy()
+        )
+        goes_on = (self.names[before] == self.names[after]) & (self.users[before] == self.users[after])
+        goes_on &= self.times[self.starts[after]] - ends[:-1] <= longest_pause
+        if not goes_on.any():
+            return self
+        whole = np.arange(len(self))
+        whole[named] = named[
+            np.maximum.accumulate(np.where(np.append(False, goes_on), 0, np.arange(len(named))))
+        ]
+        owners = whole[self.session_of_click]
+        events = np.lexsort((self.times, owners))
+        return self._of_events(events, session_starts(owners[events]), np.unique(whole))
+
+    def standing(self) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the events that no undo of their user or session cancels, and the quantities left."""
+        sessions = np.where(self.names != 0, pd.factorize(self.names)[0], len(self) + np.arange(len(self)))
+        owners = np.where(self.users == UNKNOWN, -1 - sessions, self.users)
         return standing(owners[self.session_of_click], self.items, self.kinds, self.quantities)
 
-    def _of_events(self, events: np.ndarray, starts: np.ndarray, users: np.ndarray) -> Self:
+    def _of_events(self, events: np.ndarray, starts: np.ndarray, sessions: np.ndarray | slice = _ALL) -> Self:
         chosen = {name: getattr(self, name)[events] for name in _PER_EVENT}
-        return replace(self, starts=starts, users=users, **chosen)
+        return replace(self, starts=starts, users=self.users[sessions], names=self.names[sessions], **chosen)
 
     @cached_property
     def session_of_click(self) -> np.ndarray:

@@ -72,7 +72,7 @@ class Prefixes:
         places = places.clip(max=len(self.items) - 1)  # a request's last prefix has no target after it
         owners = np.repeat(changed, np.diff(offsets))
         owners[offsets[1:] - 1] = -1 - changed  # the targets stay apart
-        stands = standing(owners, self.seen[places], self.kinds[places], np.full(len(places), np.nan))
+        stands = standing(owners, self.seen[places], self.kinds[places], np.full(len(places), np.nan))[0]
         first, stop = self.first.copy(), self.stop.copy()
         first[changed], stop[changed] = len(self.items) + offsets[:-1], len(self.items) + offsets[1:] - 1
         return replace(

@@ -3,9 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
 from nextpick.formats.ordering import microseconds
-from nextpick.sessions.data.cleaning import arranged, require_pairs, sessions_of_kind, with_trainable
+from nextpick.sessions.data.cleaning import (
+    arranged,
+    require_pairs,
+    sessions_of_kind,
+    with_trainable,
+    without_strays,
+)
+from nextpick.sessions.data.kinds import CLICK, KINDS
 from nextpick.sessions.data.ledger import NO_KEY, keys_of
 from nextpick.sessions.settings import SessionRules
 from nextpick.sessions.state import State
@@ -17,10 +25,22 @@ def new_sessions(
     state: State, clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules
 ) -> tuple[pd.DataFrame, Provenance]:
     """Exports may overlap, and rows may come late. A log without times is all taken as new."""
+    had = (state.input_summary or {}).get("columns", {})
+    is_overlapping = "key" in clicks and microseconds(clicks).min() < state.ledger.times.max(initial=0)
+    if had and is_overlapping and ("session" in had) != ("session" in clicks):
+        raise NextpickError(
+            "Only one of this log and the model's first has session ids, and their times overlap, "
+            "so learned events cannot be recognised. Export the same columns, or only later events."
+        )
+    has_kinds = "event" in clicks
+    if not has_kinds and state.main_kind != CLICK:
+        clicks = clicks.assign(event=pd.Categorical.from_codes(np.full(len(clicks), state.main_kind), KINDS))
     sessions, provenance = sessions_of_kind(clicks, provenance, rules, state.orders)
     if "key" in sessions:
         ledger, times = state.ledger, microseconds(sessions)
-        learned = ledger.holds(keys_of(sessions))
+        # A row of no kind may have been learned as any.
+        readings = [sessions] if has_kinds else [sessions.assign(event=kind) for kind in KINDS]
+        learned = np.any([ledger.holds(keys_of(reading)) for reading in readings], axis=0)
         unkeyed = (sessions["key"] == NO_KEY).to_numpy() & (times <= ledger.times.max(initial=ledger.horizon))
         too_old = ~learned & ((times <= ledger.horizon) | unkeyed)
         provenance = provenance.after({LEARNED: learned.sum()})
@@ -32,4 +52,4 @@ def new_sessions(
         rows = np.flatnonzero(~(learned | too_old))
         sessions = arranged(sessions, rows, sessions["session"].to_numpy()[rows])
     require_pairs(len(sessions), provenance, "learn from", "The model is unchanged.")
-    return with_trainable(sessions, provenance, state.main_kind)
+    return with_trainable(*without_strays(sessions, provenance), state.main_kind)

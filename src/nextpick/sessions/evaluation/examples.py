@@ -57,7 +57,7 @@ class Holdout:
         self._later = later = SessionLog.encode(events, state.catalogue.ids, state.users)
         self._whole = self._prefixes(later.starts[:0], later.starts[:0])
         self._items = self._whole.seen[: len(later.items)]
-        self._stands = replace(later, items=self._items).standing()
+        self._stands = replace(later, items=self._items).standing()[0]
         self._is_target = events["target"].to_numpy() if "target" in events else np.ones(len(events), bool)
 
     def examples(self, job: str, rng: np.random.Generator, for_fitting: bool = False) -> Examples:

@@ -29,7 +29,10 @@ _MOST_SESSIONS, _MOST_SCORES = 512, 1 << 24  # in one batch
 
 
 class Request(NamedTuple):
-    """`allowed` is a mask of the catalogue, which may go on over the prefixes' items outside it."""
+    """`allowed` is a mask of the catalogue, which may go on over the prefixes' items outside it.
+
+    Without one, all items are allowed but those of `never_show`.
+    """
 
     job: str
     allowed: np.ndarray | None = None
@@ -104,7 +107,7 @@ class Ranker:
         # Counts can start from an item that the network lacks, and a goal's rule from any item at all.
         has_events = (
             prefixes.known_clicks(
-                self.first.known if self.plan(job) is NETWORK_ALONE else self._with_evidence
+                self.first.known if self.plan(job) is NETWORK_ALONE and job != "next" else self._with_evidence
             )
             > 0
         )
@@ -154,6 +157,8 @@ class Ranker:
         allowed = request.allowed
         if allowed is None:
             allowed = np.ones(max(self.memory.item_count, prefixes.seen.max(initial=0) + 1), bool)
+            barred_ids = self.state.catalogue.ids.encode(self.state.settings.never_show)
+            allowed[barred_ids[barred_ids != UNKNOWN]] = False
         for start in range(0, len(prefixes), size):
             part = prefixes[start : start + size]
             barred = Bags.of_ranges(part.seen, part.first, part.stop if request.exclude_seen else part.first)
@@ -198,7 +203,8 @@ class Ranker:
         """How like this item each item is. For one with no vector, by the sessions that they share."""
         if not self.first.known[item]:
             self.memory.links("cosine_sessions")
-            return self.memory.link_tables["cosine_sessions"][[item]].toarray()[0].astype(float)
+            shared = self.memory.link_tables["cosine_sessions"][[item]].toarray()[0]
+            return shared + 1e-6 * self.memory.shares.astype(float)  # trending items fill the list
         return self.first.likeness(np.array([item]), np.arange(self.memory.item_count)[None])[0].astype(float)
 
     def raw_scores(self, evidence: np.ndarray, job: str) -> np.ndarray:

@@ -3,6 +3,8 @@
 A reason is given only if it is true, and if the item's score falls when that evidence is taken away.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ _OWN_STEPS, _USER_STEPS = (
     slice(step_columns.USER_CLICKS, step_columns.USER_SESSIONS),
 )
 _LEAST_DROP, _NEAR_ENOUGH = 1e-3, 0.25  # a more telling reason wins with a quarter of the strongest's effect
+_OFTEN = 2
 _TRENDING_SHARE = 0.2  # of the catalogue
 
 
@@ -30,14 +33,20 @@ class _Reason(NamedTuple):
     holds: np.ndarray  # [requests, n]
     text: np.ndarray | str  # {} stands for the origin's name
     origins: np.ndarray | None = None
+    over: str | None = None  # the sets that must often hold both items
 
 
-def reasons_for(ranker: Ranker, batch: Batch, job: str, listed: np.ndarray) -> np.ndarray:
+def reasons_for(
+    ranker: Ranker, batch: Batch, job: str, listed: np.ndarray, never_show: Sequence[str]
+) -> np.ndarray:
     """A phrase for each of the [requests, k] listed items, which is empty where no evidence raised it."""
     if job == TRENDING:
-        return np.where(np.append(ranker.memory.shares, 0)[listed] > 0, "trending", "").astype(object)
+        return np.where(
+            Candidates(batch, listed, listed).of_items(ranker.memory.shares) > 0, "trending", ""
+        ).astype(object)
     k, plan = listed.shape[1], ranker.plan(job)
     # The other candidates show what an item looks like without each kind of evidence.
+    batch = replace(batch, allowed=np.ones_like(batch.allowed))
     items = np.hstack([listed, ranker.candidates(batch, job, plan)[0].items])
     found = ranker.given(batch, job, np.where(admitted(items, batch.allowed, batch.barred), items, UNKNOWN))
     parts = dict(zip(plan.evidence, found.parts(plan.evidence), strict=True))
@@ -54,7 +63,20 @@ def reasons_for(ranker: Ranker, batch: Batch, job: str, listed: np.ndarray) -> n
         return ranker.raw_scores(np.concatenate(list(changed.values()), axis=2), job)
 
     reasons, full = _reasons(ranker, found, job), scores({})
-    drops = np.stack([(full - scores(reason.columns)) * reason.holds[:, :k] for reason in reasons])
+    unnameable = np.append(ranker.state.catalogue.ids.encode(never_show), UNKNOWN)
+
+    def is_true(reason: _Reason) -> np.ndarray:
+        holds = reason.holds[:, :k]
+        if reason.origins is not None:
+            holds = holds & ~np.isin(reason.origins[:, :k], unnameable)
+            if reason.over:
+                holds[holds] = (
+                    ranker.memory.shared_sets(reason.over, reason.origins[:, :k][holds], listed[holds])
+                    >= _OFTEN
+                )
+        return holds
+
+    drops = np.stack([(full - scores(reason.columns)) * is_true(reason) for reason in reasons])
     # Trending comes last, and is left out of the comparison, as it takes the whole first score away.
     is_strong = drops >= np.maximum(_NEAR_ENOUGH * drops[:-1].max(axis=0), _LEAST_DROP)
     catalogue, texts = ranker.state.catalogue, np.full(listed.shape, "", object)
@@ -106,13 +128,17 @@ def _reasons(ranker: Ranker, found: Candidates, job: str) -> list[_Reason]:
     ):
         if groups.intersection(columns):
             origins = found.strengths(bags, links)[2]
-            reasons.append(_Reason(dict.fromkeys(columns, _ALL), origins != UNKNOWN, text, origins))
+            reasons.append(
+                _Reason(
+                    dict.fromkeys(columns, _ALL), origins != UNKNOWN, text, origins, links.partition("_")[2]
+                )
+            )
     if "steps" in groups:
         last = np.broadcast_to(
             np.pad(batch.session.padded(), [(0, 0), (0, 1)], constant_values=UNKNOWN)[:, :1],
             found.items.shape,
         )
-        followed = (found.steps[..., step_columns.FOLLOWED] > 1) & (last != found.items)
+        followed = (found.steps[..., step_columns.FOLLOWED] >= _OFTEN) & (last != found.items)
         verb = "viewed" if ranker.state.main_kind == CLICK else "bought"
         reasons.append(
             _Reason(

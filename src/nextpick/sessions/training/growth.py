@@ -8,12 +8,14 @@ import torch
 
 from nextpick.core.catalogue import Catalogue
 from nextpick.sessions.data.archive import trimmed
+from nextpick.sessions.data.kinds import UNDO
 from nextpick.sessions.data.log import SessionLog, trainable
 from nextpick.sessions.network.content import TitleFeatures
 from nextpick.sessions.state import State
 from nextpick.sessions.training.pairs import TrainingPairs
 
 Period = tuple[pd.DataFrame, pd.DataFrame]  # its events, and its pairs
+_LONGEST_PAUSE = 30 * 60e6  # after which the same id is taken to name another session
 
 
 def ids_in(column: pd.Series) -> list[str]:
@@ -33,7 +35,15 @@ def with_period(state: State, period: Period, item_table: pd.DataFrame | None) -
     if "time" not in events:
         later.times[:] = state.log.times.max(initial=0)
     whole = state.log.then(later)
-    stands = whole.standing()
+    archive, stands = state.archive, np.ones(len(whole.items), bool)
+    if (later.kinds == UNDO).any():
+        (kept, stands), (archived, left) = (
+            np.split(part, [len(archive.items)]) for part in archive.then(whole).standing()
+        )
+        archive, whole = (
+            replace(archive, quantities=archived).only(kept).in_time_order(),
+            replace(whole, quantities=left),
+        )
     learned = later.only(stands[len(state.log.items) :] & trainable(events))
     before = np.pad(state.clicks, (0, len(catalogue) - len(state.clicks)))
     clicks = before + np.bincount(learned.items, minlength=len(catalogue))
@@ -44,14 +54,16 @@ def with_period(state: State, period: Period, item_table: pd.DataFrame | None) -
     weights.randomise(torch.from_numpy(np.flatnonzero(is_new)))
     grown = replace(
         state, catalogue=catalogue, clicks=clicks, titles=titles, users=users, weights=weights,
-        log=whole.only(stands), ledger=state.ledger.extended(events), links={},
+        archive=archive, log=whole.only(stands), ledger=state.ledger.extended(events), links={},
     )  # fmt: skip
     targets = len(state.log.items) + pairs["target"].to_numpy()
     return grown, TrainingPairs(grown, len(state.log), np.cumsum(stands)[targets[stands[targets]]] - 1)
 
 
 def within_memory(state: State) -> State:
-    archive, log = trimmed(state.archive, state.log.in_time_order(), state.settings.remembered_clicks)
+    archive, log = trimmed(
+        state.archive, state.log.in_time_order().rejoined(_LONGEST_PAUSE), state.settings.remembered_clicks
+    )
     return replace(state, archive=archive, log=log)
 
 

@@ -26,6 +26,7 @@ class Memory:
     def __init__(self, state: State) -> None:
         self.state, self.item_count = state, len(state.catalogue)
         self.link_tables = dict(state.links)
+        self._holders: dict[str, sparse.csr_array] = {}
         self._links: dict[str, Bags] = {}
 
     @cached_property
@@ -106,6 +107,13 @@ class Memory:
                 self.link_tables[name] = count(self._sets(over))
             self._links[name] = as_bags(self.link_tables[name])
         return self._links[name]
+
+    def shared_sets(self, over: str, items: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """How many baskets, sessions or users hold both an item and the other in its place."""
+        if over not in self._holders:
+            self._holders[over] = self._sets(over).T.tocsr()
+        holders = self._holders[over]
+        return holders[items.ravel()].multiply(holders[others.ravel()]).sum(axis=1).reshape(items.shape)
 
     @cached_property
     def words(self) -> sparse.csr_array:
