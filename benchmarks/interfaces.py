@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import mlflow
 import pandas as pd
 
 from benchmarks.measure import nextpick, run_pipeline, seconds
 from nextpick import load
 from nextpick.formats.clicks import read_clicks
-from nextpick.serving.mlflow_store import import_mlflow
 
 MODEL = "data/06_models/piagnn"
 
@@ -20,7 +20,7 @@ def measure(params: str, folder: Path) -> dict[str, float]:
     clicks = pd.read_parquet(folder / "data/03_primary/piagnn/test.parquet")[["session", "item"]]
     clicks.to_csv(folder / "sessions.csv", index=False)
     sessions = clicks.astype(str).groupby("session")["item"].agg(list).rename("session").to_frame()
-    model, mlflow = load(folder / MODEL), import_mlflow()
+    model = load(folder / MODEL)
     session, item = sessions["session"].iloc[0], model.items.ids[0]
     commands = {
         "nextpick --help": ["--help"],

@@ -13,6 +13,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that neither worker is left with one at the end."""
+    longest = ("test_piagnn.py", "test_install.py", "test_partial_runs.py")
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public data sets, which may not be redistributed with the project."""

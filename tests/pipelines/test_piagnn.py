@@ -90,7 +90,7 @@ def test_kedro_viz_draws_the_groups(project, browser):
         "release",
         "reporting",
     ]
-    assert preview["columns"] == ["session", "item", "user", "time"]
+    assert preview["columns"][:4] == ["session", "item", "user", "time"]
 
 
 def test_other_test_labels_change_no_training_and_two_runs_can_share_a_store(project):

@@ -111,14 +111,14 @@ def test_s3_takes_kedros_credentials_for_a_url_an_entry_and_an_output(project, c
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")  # where a slip would end up
         keys = {"key": "dummy", "secret": SECRET, "endpoint_url": endpoint}
         bucket = s3fs.S3FileSystem(**keys)
-        bucket.mkdir("shop")
+        bucket.mkdir("store")
         for number, part in enumerate((clicks[:500], clicks[500:900])):
-            bucket.pipe(f"shop/events/{number}.parquet", part.to_parquet())
+            bucket.pipe(f"store/events/{number}.parquet", part.to_parquet())
         configure(project, "local/credentials.yml", {"s3": keys})
         entries = {
-            "export": {"type": "pandas.ParquetDataset", "filepath": "s3://shop/events/0.parquet"},
-            "piagnn_report": {"type": "nextpick.datasets.TextDataset", "filepath": "s3://shop/report.html"},
-            "piagnn_model": {"type": "nextpick.datasets.ModelDataset", "filepath": "s3://shop/model"},
+            "export": {"type": "pandas.ParquetDataset", "filepath": "s3://store/events/0.parquet"},
+            "piagnn_report": {"type": "nextpick.datasets.TextDataset", "filepath": "s3://store/report.html"},
+            "piagnn_model": {"type": "nextpick.datasets.ModelDataset", "filepath": "s3://store/model"},
         }
         configure(
             project,
@@ -127,11 +127,11 @@ def test_s3_takes_kedros_credentials_for_a_url_an_entry_and_an_output(project, c
         )
 
         assert (
-            "Report  s3://shop/report.html"
-            in run(project, f"clicks=s3://shop/events/,{COUNTING},out=new").stdout
+            "Report  s3://store/report.html"
+            in run(project, f"clicks=s3://store/events/,{COUNTING},out=new").stdout
         )
         assert rows_read(project) == 900
-        assert bucket.cat("shop/model/model.npz")[:2] == b"PK"
+        assert bucket.cat("store/model/model.npz")[:2] == b"PK"
         run(project, "clicks=catalog:export,out=entry", *READING)
         assert rows_read(project, "entry") == 500
     finally:

@@ -59,7 +59,7 @@ def test_a_model_knows_what_it_is_and_what_it_read(films, tmp_path):
     loaded = nextpick.load(tmp_path)
     assert loaded.identity == model.identity and not loaded.identity.simulated
     assert loaded.trained_until == "2024-03-19T00:00:00"
-    assert loaded.input_options["columns"]["user"] == "who"
+    assert loaded.input_options["reading"]["first_log"]["columns"]["user"] == ["who"]
     assert [loaded.input_summary[key] for key in ("rows", "users", "items")] == [6, 3, 4]
     assert "Zoë" not in json.dumps(loaded.input_summary, ensure_ascii=False)
     assert model.fit(*films).model_id != loaded.model_id

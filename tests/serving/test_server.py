@@ -47,7 +47,9 @@ def test_acknowledged_feedback_survives_concurrent_clients_and_kill_9(larc_folde
 
 def test_clicking_items_changes_the_list_and_markup_stays_text(piagnn, browser, tmp_path):
     catalogue = piagnn.state.catalogue
-    marked = replace(catalogue, titles=catalogue.titles | {"P0003": MARKUP})
+    marked = replace(
+        catalogue, titles=[MARKUP if title == "Cameras 1" else title for title in catalogue.titles]
+    )
     nextpick.PIAGNN.of(replace(piagnn.state, catalogue=marked)).save(tmp_path)
     with server("nextpick", "serve", ".", cwd=tmp_path, NEXTPICK_TOKEN="secret") as (address, _):
         page = browser.new_page()
@@ -58,7 +60,11 @@ def test_clicking_items_changes_the_list_and_markup_stays_text(piagnn, browser, 
         page.locator("#found button").click()
         expect(page.locator("#session li")).to_have_text([MARKUP])
         expect(page.locator("#picks .why").first).to_have_text(f"Because of {MARKUP} 100%")
-        titles = piagnn.recommend([["P0003"]], k=10)["item"].map(marked.titles).tolist()
+        titles = (
+            piagnn.recommend([["P0003"]], k=10)["item"]
+            .map(lambda item: marked.titles[marked.ids.code(item)])
+            .tolist()
+        )
         expect(page.locator("#picks button")).to_have_text(titles)
         assert (page.locator("img").count(), page.title()) == (0, "nextpick")
 
