@@ -182,11 +182,16 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--validate", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save", help="A folder for the model.")
     given = parser.parse_args()
     read, score = BENCHMARKS[given.name]
     train, test, table = read(given.data, given.validate)
     if table is not None:
-        print("With titles")
-        score(PIAGNN(seed=given.seed).fit(train, table), train, test, table)
+        model = PIAGNN(seed=given.seed).fit(train, table)
+        print("With titles. New items are lifted by", model.state.rankers["new"].plan.cold_lift)
+        score(model, train, test, table)
         print("Without")
-    score(PIAGNN(seed=given.seed).fit(train), train, test)
+    model = PIAGNN(seed=given.seed).fit(train)
+    score(model, train, test)
+    if given.save:
+        model.save(given.save)

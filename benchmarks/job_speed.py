@@ -1,0 +1,27 @@
+"""How long each job takes, on a saved model's own latest sessions: `python -m benchmarks.job_speed MODEL`."""
+
+import sys
+
+import nextpick
+from benchmarks.measure import seconds
+
+COUNT = 2_000
+
+if __name__ == "__main__":
+    model = nextpick.load(sys.argv[1])
+    log, ids, known = model.state.log, model.items.ids, model.state.users.ids or [None]
+    spans = zip(log.starts[-COUNT - 1 : -1], log.starts[-COUNT:], strict=True)
+    sessions = [[ids[item] for item in log.items[first:stop][:5]] for first, stop in spans]
+    users, results = [known[n % len(known)] for n in range(COUNT)], [ids[:50]] * COUNT
+    jobs = {
+        "recommend": lambda rows: model.recommend(sessions[rows], users=users[rows]),
+        "with reasons": lambda rows: model.recommend(sessions[rows], users=users[rows], reasons=True),
+        "with repeats": lambda rows: model.recommend(sessions[rows], users=users[rows], exclude_seen=False),
+        "the home page": lambda rows: model.recommend([[]] * len(users[rows]), users=users[rows]),
+        "complete": lambda rows: model.complete(sessions[rows], users=users[rows]),
+        "rerank 50 items": lambda rows: model.rerank(sessions[rows], results[rows], users=users[rows]),
+    }
+    for name, job in jobs.items():
+        one = seconds(lambda n, job=job: job(slice(n, n + 1)), 300)
+        rate = COUNT / seconds(lambda _, job=job: job(slice(None)), 1)
+        print(f"{name}: one list {1e3 * one:.1f} ms, {rate:,.0f} lists a second", flush=True)
