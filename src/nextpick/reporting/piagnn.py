@@ -38,14 +38,17 @@ _JOBS = {
         "their own most frequent items",
     ),
     "home_new": (
-        "the same, with everything from their history left out of the list",
+        "the share of a list of things new to the user that is in their next session",
         "EASE over their history",
     ),
     "cart": (
         "the mean of 1 / the place of the next item put in the cart",
         "the session's items, newest first",
     ),
-    "purchase": ("the same for the first item of each checkout", "the items in the cart, newest first"),
+    "purchase": (
+        "the mean of 1 / the place of each checkout's first item",
+        "the items in the cart, newest first",
+    ),
 }
 _MEASURE_NAMES = {"recall": "Recall", "hit": "Hit", "precision": "Precision", "mrr": "MRR"}
 _EXAMPLES, _EXAMPLE_LENGTH = 6, 5
