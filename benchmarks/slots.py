@@ -69,8 +69,9 @@ def retail(model, train, test):
     firsts = invoices[invoices["user"].isin(train["user"])].drop_duplicates("user")
     users, empty = firsts["user"].tolist(), [[]] * len(firsts)
     counts = train.groupby(["user", "item"]).size().reset_index(name="n")
-    counts["n"] += counts["item"].map(train["item"].value_counts()) / len(train)
-    popular = train["item"].value_counts().index[:20].tolist()
+    lately = train["item"][(train["time"].max() - train["time"]).dt.days < 30].value_counts()
+    counts["n"] += counts["item"].map(lately).fillna(0) / len(train)  # breaks ties
+    popular = lately.index[:20].tolist()
     favourites = (
         counts.sort_values("n", ascending=False)
         .groupby("user")["item"]
