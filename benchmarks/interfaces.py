@@ -24,7 +24,13 @@ def measure(params: str, folder: Path) -> dict[str, float]:
     session, item = sessions["session"].iloc[0], model.items.ids[0]
     commands = {
         "nextpick --help": ["--help"],
-        "the report alone": ["run", "--pipeline=piagnn", "--namespaces=piagnn_reporting"],
+        "the report alone": [
+            "run",
+            "--pipeline=piagnn",
+            "--namespaces=piagnn_reporting",
+            "--params",
+            f"{params},epochs=1",
+        ],
         "nextpick recommend, one session": ["recommend", MODEL, *session],
         "nextpick recommend, a file": ["recommend", MODEL, "-i", "sessions.csv", "-o", "lists.csv"],
     }
