@@ -62,7 +62,7 @@ def test_where_times_are_days_a_half_learned_day_is_finished():
     learned = [*((n, "abc", 1) for n in range(9)), (9, "ab", 2), (10, "ca", 2)]
     state = PIAGNN(model="pop", remembered_clicks=4).fit(export(*learned, (11, "bc", 2))).state
     later = export(*learned, (11, "bcb", 2), (12, "ab", 2), (14, "ba", 3))
-    raw, _, provenance = workflow.read(later, None, how := workflow.InputOptions().over(state))
+    raw, _, provenance = workflow.read(later, None, how := workflow.InputOptions().over(state.input_options))
     assert as_lists(workflow.new_sessions(state, raw, provenance, how.sessions)[0]) == [
         ["b"],
         list("ab"),

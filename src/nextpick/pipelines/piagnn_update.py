@@ -40,7 +40,9 @@ def read_new_clicks(
 ) -> tuple[pd.DataFrame, pd.DataFrame, Provenance]:
     if clicks is None:
         raise NextpickError("piagnn_update needs the new clicks: add --params clicks=PATH.")
-    how = workflow.InputOptions(columns=columns, reading=reading, sessions=rules).over(model.state)
+    how = workflow.InputOptions(columns=columns, reading=reading, sessions=rules).over(
+        model.state.input_options
+    )
     return workflow.read(clicks, items, how, learned=model.items.ids)
 
 
@@ -62,7 +64,7 @@ def open_model(source: Any, current: Current, overrides: dict[str, Any]) -> PIAG
 def keep_new_sessions(
     model: PIAGNN, clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules
 ) -> tuple[pd.DataFrame, Provenance]:
-    rules = workflow.InputOptions(sessions=rules).over(model.state).sessions
+    rules = workflow.InputOptions(sessions=rules).over(model.state.input_options).sessions
     return workflow.new_sessions(model.state, clicks, provenance, rules)
 
 

@@ -13,7 +13,7 @@ from nextpick.core.environment import choose_kedro_logging, project_folder
 from nextpick.core.errors import NextpickError, first_problem
 from nextpick.formats import inspection
 from nextpick.formats.sources import NamedFrame, Remote
-from nextpick.serving.batch import InputOptions
+from nextpick.sessions.input_options import InputOptions
 
 _CATALOG = "catalog:"
 

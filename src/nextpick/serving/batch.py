@@ -6,21 +6,13 @@ from typing import Any
 import pandas as pd
 
 from nextpick.core.errors import NextpickError
-from nextpick.core.options import Options
 from nextpick.core.progress import progress_bar
-from nextpick.formats.options import Columns, Reading
 from nextpick.formats.requests import read_users
 from nextpick.formats.sources import Source
 from nextpick.serving.families import Askers, Family, Request
-from nextpick.sessions.settings import SessionRules
+from nextpick.sessions.input_options import InputOptions
 
 _CHUNK_ROWS = 200_000
-
-
-class InputOptions(Options):
-    columns: Columns = Columns()
-    reading: Reading = Reading()
-    sessions: SessionRules = SessionRules()
 
 
 def lists_for_file(
@@ -49,10 +41,8 @@ def _in_chunks(family: Family, askers: Askers, request: Request) -> Iterator[pd.
 
 def _askers(family: Family, source: Source, typed: Mapping[str, Any], request: Request) -> Askers:
     """The file is read as the model's own input was, or else as one with the usual names."""
-    given, stored = InputOptions.parse(typed), family.input_options
-    how = InputOptions.parse(
-        {name: {**stored.get(name, {}), **own.model_dump(exclude_unset=True)} for name, own in given}
-    )
+    given = InputOptions.parse(typed)
+    how = given.over(family.input_options, null_clears=True)
     try:
         return family.askers_in(source, how.columns, how.reading, how.sessions.gap_minutes, request)
     except NextpickError:

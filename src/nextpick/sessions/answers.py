@@ -13,7 +13,7 @@ from nextpick.core.rules import ListRules
 from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.queries import Query
-from nextpick.sessions.ranking.bags import Bags, admitted
+from nextpick.sessions.ranking.bags import Bags, admitted, taken
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import TRENDING, Ranker, Request
 from nextpick.sessions.ranking.reasons import reasons_for
@@ -62,9 +62,9 @@ class Answer:
                 is_open = admitted(own, batch.allowed, batch.barred)
                 scores[rows[part]] = self.ranker.scores_of(batch, job, np.where(is_open, own, UNKNOWN))
         places, scores = top_k_rows(scores, items.shape[1])
-        lists = Lists(_taken(items, places, UNKNOWN), scores)
+        lists = Lists(taken(items, places, UNKNOWN), scores)
         places = self.rules.varied(lists.items, min(k, items.shape[1])) if items.size else places
-        return Lists(_taken(lists.items, places, UNKNOWN), _taken(scores, places, -np.inf))
+        return Lists(taken(lists.items, places, UNKNOWN), taken(scores, places, -np.inf))
 
     def table(self, lists: Lists, reasons: bool) -> pd.DataFrame:
         session, place = np.nonzero(lists.items != UNKNOWN)
@@ -107,7 +107,3 @@ class Answer:
                     self.ranker, batch, job, lists.items[rows[part]], self.never_show
                 )
         return texts
-
-
-def _taken(rows: np.ndarray, places: np.ndarray, padding: float) -> np.ndarray:
-    return np.take_along_axis(np.pad(rows, [(0, 0), (0, 1)], constant_values=padding), places, 1)

@@ -111,7 +111,7 @@ class PIAGNN(Recommender):
         """Go on learning from later clicks, with their new items and users, or just from an item table."""
         from nextpick.sessions import workflow
 
-        how = workflow.InputOptions.given(columns, reading, sessions).over(self.state)
+        how = workflow.InputOptions.given(columns, reading, sessions).over(self.state.input_options)
         if clicks is None:
             if items is None:
                 raise NextpickError("update needs new clicks, an item table, or both.")

@@ -1,4 +1,4 @@
-"""A caller's sessions, users and events in a model's numbers, and the job that each request has."""
+"""A caller's sessions, users and events in a model's numbers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,21 +1,18 @@
 """The steps from a click log to a model. `fit`, the nodes, updates and comparisons all call these."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from nextpick.core.identity import Identity
-from nextpick.core.options import Options
 from nextpick.core.provenance import Provenance
 from nextpick.formats.inputs import read_click_input
 from nextpick.formats.item_key import Logged
 from nextpick.formats.items import read_items
-from nextpick.formats.options import Columns, Reading
 from nextpick.formats.ordering import microseconds
 from nextpick.formats.sources import Source
 from nextpick.sessions.data.cleaning import form_sessions
@@ -24,6 +21,7 @@ from nextpick.sessions.data.log import DAY, make_pairs
 from nextpick.sessions.data.simulator import simulate_items, simulate_shop
 from nextpick.sessions.data.splitting import drop_rare_items, is_benchmark, split_by_time
 from nextpick.sessions.data.updates import new_sessions
+from nextpick.sessions.input_options import InputOptions
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import PIAGNNSettings, Protocol, SessionRules
 from nextpick.sessions.state import State
@@ -38,28 +36,6 @@ __all__ = [  # noqa: RUF022
 ]  # fmt: skip
 
 Input = tuple[pd.DataFrame, pd.DataFrame, Provenance]  # the log, the item table, and how both were read
-
-
-class InputOptions(Options):
-    """How a log is read and cut into sessions."""
-
-    columns: Columns = Columns()
-    reading: Reading = Reading()
-    sessions: SessionRules = SessionRules()
-
-    @classmethod
-    def given(cls, *groups: Mapping[str, Any] | None) -> Self:
-        return cls.parse({name: group or {} for name, group in zip(cls.model_fields, groups, strict=True)})
-
-    def over(self, state: State) -> Self:
-        """These options, and for all that they leave open, those of the model's first log."""
-        stored = state.input_options
-        return self.parse(
-            {
-                name: stored.get(name, {}) | own.model_dump(exclude_unset=True, exclude_none=True)
-                for name, own in self
-            }
-        )
 
 
 def read(

@@ -96,3 +96,8 @@ def packed(items: np.ndarray, kept: np.ndarray, padding: float = UNKNOWN) -> np.
     rows = np.full((len(items), max(sizes.max(initial=0), 1)), padding, items.dtype)
     rows[np.arange(rows.shape[1]) < sizes[:, None]] = items[kept]
     return rows
+
+
+def taken(rows: np.ndarray, places: np.ndarray, padding: float = UNKNOWN) -> np.ndarray:
+    """Each row's entries at its `places`, with `padding` where a place is UNKNOWN."""
+    return np.take_along_axis(np.hstack([rows, np.full((len(rows), 1), padding, rows.dtype)]), places, 1)

@@ -11,7 +11,7 @@ from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.kinds import UNDO
 from nextpick.sessions.data.prefixes import NONE, Prefixes
-from nextpick.sessions.ranking.bags import Bags, admitted, packed
+from nextpick.sessions.ranking.bags import Bags, admitted, packed, taken
 from nextpick.sessions.ranking.evidence.actions import NEWNESS
 from nextpick.sessions.ranking.evidence.batch import SOURCES, Batch
 from nextpick.sessions.ranking.evidence.groups import Candidates
@@ -272,5 +272,4 @@ def _joined(
 
 def _top(items: np.ndarray, scores: np.ndarray, k: int) -> Lists:
     places, best = top_k_rows(scores, k)
-    padded = np.hstack([items, np.full((len(items), 1), UNKNOWN)])
-    return Lists(np.take_along_axis(padded, places, 1), best)
+    return Lists(taken(items, places), best)

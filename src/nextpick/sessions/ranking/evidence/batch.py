@@ -10,7 +10,7 @@ from scipy import sparse
 from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import Prefixes
-from nextpick.sessions.ranking.bags import Bags, admitted
+from nextpick.sessions.ranking.bags import Bags, admitted, taken
 from nextpick.sessions.ranking.evidence import habits
 from nextpick.sessions.ranking.evidence.links import as_bags, strongest
 from nextpick.sessions.ranking.evidence.memory import Memory
@@ -69,7 +69,7 @@ def _favourites(batch: Batch) -> np.ndarray:
     counts = batch.memory.histories.count(batch.prefixes.users, items)
     worth = counts[..., habits.LATE_SESSIONS] + counts[..., habits.SEASON]
     places = top_k_rows(worth, _FROM_HISTORY, admitted(items, batch.allowed, batch.barred))[0]
-    return np.take_along_axis(np.pad(items, [(0, 0), (0, 1)], constant_values=UNKNOWN), places, 1)
+    return taken(items, places)
 
 
 # Each gives [requests, n] items, padded with UNKNOWN.
