@@ -24,7 +24,13 @@ def _from_1(manifest: Manifest, arrays: Arrays, checksum: str) -> None:
     manifest["identity"] = {"model_id": checksum[:12], "trained_until": until, "simulated": simulated}
 
 
-_STEPS: list[Callable[[Manifest, Arrays, str], None]] = [_from_1]
+def _from_2(manifest: Manifest, arrays: Arrays, checksum: str) -> None:
+    details = manifest["details"]
+    if manifest["kind"] in ("piagnn", "larc"):
+        details["forgotten"] = {}
+
+
+_STEPS: list[Callable[[Manifest, Arrays, str], None]] = [_from_1, _from_2]
 FORMAT_VERSION = len(_STEPS) + 1
 
 
