@@ -4,6 +4,7 @@ import pytest
 from nextpick import NextpickError
 from nextpick.core.comparison import Outcome, comparison_table, kept_outcome
 from nextpick.core.naming import chosen_names
+from nextpick.reporting.comparison import finding
 
 
 def outcome(name, values, counts=1):
@@ -20,6 +21,38 @@ def test_the_interval_is_that_of_the_paired_differences_between_whole_units():
         [0, 0, 0],
         pytest.approx([gap.mean(), gap.mean() - margin, gap.mean() + margin], abs=0.008),
     ]
+
+
+def test_the_best_model_leads_and_is_tested_against_the_second():
+    rng = np.random.default_rng(2)
+    shared, noise = rng.random(400), np.tile([-0.1, 0.1], 200)
+
+    def model(name, recall, mrr):
+        parts = {"recall": outcome(name, shared + recall), "mrr": outcome(name, shared + mrr)}
+        metrics = {key: part.metrics["hits"] for key, part in parts.items()}
+        return Outcome(name, {}, metrics, {key: part.units["hits"] for key, part in parts.items()})
+
+    models = [model("Pop", -0.3, -0.3), model("KNN", 0.002 + noise, noise), model("Rules", 0, 0.048)]
+    labels = {"recall": "Recall", "mrr": "MRR"}
+    assert comparison_table(models, labels)["model"].tolist() == ["Rules", "KNN", "Pop"]
+    text = finding("Best", models, labels, percent=True)
+    assert text.startswith("Best: Rules, with")
+    assert text.endswith(
+        "Against the second, KNN, it ties on Recall (95% interval -1.2 to +0.8 points) "
+        "and leads on MRR by 4.8 points (95% interval +3.8 to +5.8)."
+    )
+    assert finding("Best", models, {"recall": "Recall"}).startswith("Best: KNN and Rules tie.")
+
+
+def test_the_lowest_error_is_the_best():
+    squares = {"Far": np.linspace(1, 2, 50), "Near": np.linspace(0.5, 1, 50)}
+    models = [
+        Outcome(name, {}, {"rmse": np.sqrt(values.mean())}, {"rmse": outcome(name, values).units["hits"]})
+        for name, values in squares.items()
+    ]
+    assert "Near, with RMSE 0.866. Against the second, Far, it leads on RMSE by 0.359" in finding(
+        "Lowest", models, {"rmse": "RMSE"}
+    )
 
 
 def test_an_outcome_is_computed_again_only_for_another_key(tmp_path):

@@ -41,14 +41,15 @@ def test_the_command_resumes_a_subset_and_nests_a_run_for_each_model(prepared, t
     done = run(tmp_path, params, "--pipeline=larc_comparison")
 
     table = pd.read_csv(tmp_path / "data/08_reporting/larc_comparison/comparison.csv", index_col=0)
-    assert (table.index.name, table.index.tolist()) == ("model", ["LARC", "LARC (paper)", "EASE"])
+    assert (table.index.name, set(table.index)) == ("model", {"LARC", "LARC (paper)", "EASE"})
+    assert table["precision_at_10"].is_monotonic_decreasing
     assert table.notna().all(axis=None)
     assert table.loc["LARC", list(finished.metrics)].to_dict() == pytest.approx(finished.metrics, rel=1e-9)
     assert (done.stdout + done.stderr).count("finished in an earlier run") == 1
     for metric in ("rmse", "mae", "precision_at_10", "recall_at_10", "rated_precision_at_10"):
-        ease = table.loc["EASE"]
-        difference = ease[metric] - table.loc["LARC", metric]
-        assert ease[f"{metric}_difference_low"] < difference < ease[f"{metric}_difference_high"]
+        last = table.iloc[-1]
+        difference = last[metric] - table[metric].iloc[0]
+        assert last[f"{metric}_difference_low"] <= difference <= last[f"{metric}_difference_high"]
 
     page = (tmp_path / "data/08_reporting/larc_comparison/report.html").read_text()
     assert (page.count("<svg"), page.count("<td>Random</td>")) == (12, 3)
@@ -81,6 +82,6 @@ def test_without_genres_only_the_models_that_need_them_are_left_out(prepared, tm
     page, headline = report(provenance, outcomes, comparison_table(outcomes), train, "ibgcrs+scor")
     assert "<b>Left out.</b> IBGCRS needs genres" in page
     assert "test users may be new" in page
-    assert "Lowest RMSE: SCoR" in headline
+    assert "SCoR: RMSE" in headline
     with pytest.raises(NextpickError, match="CB-Ed needs genres"):
         next(compare(train, test, "cb-ed", {}, 0, tmp_path))

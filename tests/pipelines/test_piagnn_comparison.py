@@ -27,20 +27,25 @@ def table(folder):
 
 
 def test_each_model_is_a_row_and_a_nested_run_and_is_trained_once(folder, table):
-    assert (table.index.name, list(table.index)) == ("model", ["PIA-GNN", "Item-KNN", "STAMP", "PIA-GNN(-I)"])
+    assert (table.index.name, set(table.index)) == ("model", {"PIA-GNN", "Item-KNN", "STAMP", "PIA-GNN(-I)"})
+    assert (table["recall_at_20"] + table["mrr_at_20"]).is_monotonic_decreasing
     nested = [one for one in runs(folder, "piagnn_comparison") if "mlflow.parentRunId" in one.data.tags]
     assert len(nested) == 3 + 4
     for one in nested:
         row = table.loc[one.info.run_name]
         assert one.data.metrics["training_seconds"] == pytest.approx(row["training_seconds"], rel=1e-9)
         assert one.data.params["settings.dimensions"] == ("16" if "PIA" in row.name else "96")
-    gaps = table["recall_at_20"] - table["recall_at_20"]["PIA-GNN"]
+    gaps = table["recall_at_20"] - table["recall_at_20"].iloc[0]
     assert gaps.between(table["recall_at_20_difference_low"], table["recall_at_20_difference_high"]).all()
 
 
 def test_the_page_holds_the_three_tables(folder, table):
     page = (folder / "data/08_reporting/piagnn_comparison/report.html").read_text()
     assert all(f"(Table {number})" in page for number in (1, 2, 3))
+    latest = max(runs(folder, "piagnn_comparison"), key=lambda one: one.info.end_time).info.run_id
+    assert all(
+        part in page for part in (f"run {latest}", "seed 0", "recipe default", f"Best: {table.index[0]}")
+    )
     assert all(f"<td>{100 * recall:.2f}</td>" in page for recall in table["recall_at_20"])
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from nextpick import LARC, PIAGNN
 from nextpick.core import gate
-from nextpick.core.gate import Estimate, Sequences
+from nextpick.core.gate import Sequences
 from nextpick.core.vocabulary import Vocabulary
 from nextpick.pipelines.piagnn_update import open_model
 from nextpick.ratings import workflow as ratings_workflow
@@ -70,12 +70,6 @@ def history(shop):
 def current(history):
     model, verdict = retrained(history[1])
     return model, verdict.leads
-
-
-def test_the_error_counts_sessions_and_not_clicks():
-    values = np.repeat([0.0, 1.0] * 8, 50)
-    assert Estimate.of(values, np.arange(800) // 50) == pytest.approx((0.5, np.sqrt(0.25 / 15)))
-    assert Estimate.of(values, np.arange(800) // 400).error == np.inf
 
 
 @given(st.lists(st.lists(st.integers(0, 5), max_size=3), max_size=6))

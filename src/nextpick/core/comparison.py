@@ -1,7 +1,7 @@
 """What each model of a comparison achieved, and how sure the differences are."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nextpick.core.intervals import Estimate, estimate
 from nextpick.core.model_file import ModelFile
 from nextpick.core.naming import slug
 
 logger = logging.getLogger(__name__)
-
-RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -42,24 +41,39 @@ def kept_outcome(folder: Path, model: str, key: str, compute: Callable[[], Outco
     return outcome
 
 
-def comparison_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    """One row a model. A metric with units also gets `_difference`, `_difference_low` and `_difference_high`:
-    the model's figure less the first model's, and a 95% paired bootstrap interval for that."""
-    table = pd.DataFrame([{"model": outcome.model, **outcome.metrics} for outcome in outcomes])
-    for metric in outcomes[0].units:
-        resampled = _resampled(np.stack([outcome.units[metric] for outcome in outcomes], axis=1))
-        resampled = resampled ** (0.5 if metric.endswith("rmse") else 1)
-        table[f"{metric}_difference"] = table[metric] - table[metric][0]
-        low, high = np.quantile(resampled - resampled[:, :1], [0.025, 0.975], axis=0)
-        table[f"{metric}_difference_low"], table[f"{metric}_difference_high"] = low, high
-    return table
+def is_error(metric: str) -> bool:
+    """Then less is better."""
+    return metric.endswith(("rmse", "mae"))
 
 
-def _resampled(units: np.ndarray) -> np.ndarray:
-    """[RESAMPLES, models] means from [units, models, 2]. Every model meets the same draws of units."""
-    rng, flat = np.random.default_rng(0), units.reshape(len(units), -1).astype(float)
-    draws = (
-        np.bincount(rng.integers(len(flat), size=len(flat)), minlength=len(flat)) for _ in range(RESAMPLES)
+def best_first(outcomes: Sequence[Outcome], by: Collection[str]) -> list[Outcome]:
+    """Ordered by the sum of the metrics in `by`. Equals keep their order."""
+    return sorted(
+        outcomes, key=lambda outcome: sum(outcome.metrics[m] * (1 if is_error(m) else -1) for m in by)
     )
-    totals = np.array([counts @ flat for counts in draws]).reshape(RESAMPLES, -1, 2)
-    return totals[..., 0] / totals[..., 1].clip(min=1e-12)
+
+
+def difference(outcome: Outcome, other: Outcome, metric: str) -> Estimate:
+    """One model's figure less another's, paired over the same sessions or users."""
+    (sums, counts), (other_sums, other_counts) = outcome.units[metric].T, other.units[metric].T
+    paired = estimate(
+        sums, weights=counts, minus=other_sums, minus_weights=other_counts, root=metric.endswith("rmse")
+    )
+    return paired._replace(mean=outcome.metrics[metric] - other.metrics[metric])
+
+
+def comparison_table(outcomes: Sequence[Outcome], by: Collection[str] = ()) -> pd.DataFrame:
+    """One row a model, with the best on the metrics in `by` first.
+
+    A metric with units also gets `_difference`, `_difference_low` and `_difference_high`: the model's figure
+    less the first row's, and a 95% interval for that.
+    """
+    ordered, rows = best_first(outcomes, by), []
+    for outcome in ordered:
+        row = {"model": outcome.model, **outcome.metrics}
+        for metric in ordered[0].units:
+            gap = Estimate(0.0, 0.0) if outcome is ordered[0] else difference(outcome, ordered[0], metric)
+            ends = {"": gap.mean, "_low": gap.low, "_high": gap.high}
+            row |= {f"{metric}_difference{end}": value for end, value in ends.items()}
+        rows.append(row)
+    return pd.DataFrame(rows)

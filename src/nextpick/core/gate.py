@@ -4,51 +4,26 @@ A model is held back only on a difference that is both large and beyond chance.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nextpick.core.identity import Identity
+from nextpick.core.intervals import Estimate, estimate
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
 
 ENOUGH_UNITS = 100  # sessions or users, for a comparison to settle the matter alone
 SIMULATED = "it learned from simulated data, and the current model from real data"
-_STANDARD_ERRORS = 3
 _LAX_TOLERANCE = 0.8
-_FEWEST_UNITS = 10
 _SMALLEST_LEAD = 0.05  # where the current model leads by less, the tolerance is a share of this
 _LITTLE, _MOSTLY = 0.25, 0.95
 _LATEST_EVENTS = 50_000
 _FOLLOWERS, _SHUFFLES = 5, 8
 
 
-class Estimate(NamedTuple):
-    mean: float
-    error: float
-
-    @classmethod
-    def of(cls, values: np.ndarray, units: np.ndarray) -> Self:
-        """Events of one unit, a session or a user, are not independent, so the error counts units."""
-        if not len(values):
-            return cls(0.0, np.inf)
-        mean, numbers = float(values.mean()), np.unique(units, return_inverse=True)[1]
-        deviations = np.bincount(numbers, values - mean)
-        if len(deviations) < _FEWEST_UNITS:
-            return cls(mean, np.inf)
-        return cls(mean, float(np.sqrt(deviations.var(ddof=1) * len(deviations)) / len(values)))
-
-    def less(self, other: "Estimate") -> "Estimate":
-        """For two estimates from different events."""
-        return Estimate(self.mean - other.mean, float(np.hypot(self.error, other.error)))
-
-    def is_clearly_above(self, floor: float) -> bool:
-        return self.mean > floor and self.mean > _STANDARD_ERRORS * self.error
-
-
-Leads = dict[
-    str, Estimate
-]  # for each measure, a model's lead over a simple rule on events it had not learned
+# For each measure, a model's lead over a simple rule on events that it had not learned.
+Leads = dict[str, Estimate]
 
 
 @dataclass(frozen=True)
@@ -66,11 +41,11 @@ class Scores(NamedTuple):
 
     @property
     def lead(self) -> Estimate:
-        return Estimate.of(self.model - self.rule, self.units)
+        return estimate(self.model, self.units, minus=self.rule)
 
     def falls_short_of(self, current: "Scores", tolerance: float) -> bool:
         """On the same events."""
-        loss = Estimate.of(current.model - self.model, self.units)
+        loss = estimate(current.model, self.units, minus=self.model)
         return loss.is_clearly_above(_allowed_loss(current.lead, tolerance))
 
 
@@ -131,7 +106,7 @@ def is_too_small_to_judge(new: Sequences, current: Sequences, tested_units: int,
 
 def is_on_unknown_items(new: Sequences, current: Sequences, events: str) -> str | None:
     """News turns over fast, so this asks for far less than `lacks_the_current_items` does."""
-    unknown = Estimate.of((new.coded_as(current) == UNKNOWN) - _MOSTLY, new.units)
+    unknown = estimate((new.coded_as(current) == UNKNOWN) - _MOSTLY, new.units)
     if not unknown.is_clearly_above(0):
         return None
     return little_in_common(f"{unknown.mean + _MOSTLY:.0%} of its {events} are on items that are new")
@@ -178,4 +153,4 @@ def _foreseen(learned: pd.DataFrame, steps: pd.DataFrame) -> Estimate:
             *(steps["to"].sample(frac=1, random_state=rng) for _ in range(_SHUFFLES)),
         )
     )
-    return Estimate.of(hit - np.mean(by_chance, axis=0), steps["unit"].to_numpy())
+    return estimate(hit - np.mean(by_chance, axis=0), steps["unit"].to_numpy())

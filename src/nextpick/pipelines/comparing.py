@@ -1,6 +1,7 @@
 """What both comparison pipelines do with their models."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial, update_wrapper
 from pathlib import Path
 
 from kedro.pipeline import Node, Pipeline
@@ -9,6 +10,7 @@ from nextpick.core.comparison import Outcome, comparison_table, kept_outcome
 from nextpick.pipelines import group
 
 Entrant = tuple[str, str, Callable[[], Outcome]]  # a model's name, its `run_key`, and its trial
+RANKED_BY = {"piagnn": ("recall_at_20", "mrr_at_20"), "larc": ("precision_at_10",)}
 
 
 def outcomes_in_turn(
@@ -28,10 +30,11 @@ def comparison_nodes(
     `report_inputs`, and gives the page and the headline."""
     name = f"{family}_comparison"
     provenance, outcomes, table = f"{name}_provenance", f"{name}_outcomes", f"{name}_table"
+    tabulate = update_wrapper(partial(comparison_table, by=RANKED_BY[family]), comparison_table)
     return group(
         f"{family}_models",
         Node(compare, inputs, [f"{name}_entry", outcomes], name="train_and_test_each"),
-        Node(comparison_table, outcomes, table, name="bootstrap_differences"),
+        Node(tabulate, outcomes, table, name="bootstrap_differences"),
         Node(
             report,
             [provenance, outcomes, table, *report_inputs],

@@ -34,6 +34,7 @@ from nextpick.project.pipeline_run import PipelineRun, releases_of
 from nextpick.project.sources import entry_name, local_files, require_entry
 from nextpick.project.tracking import TrackedRun
 from nextpick.project.viz import DatasetStatistics
+from nextpick.reporting.page import current_run
 from nextpick.serving.mlflow_store import Store
 
 logger = logging.getLogger(__name__)
@@ -128,6 +129,7 @@ class RunHooks:
     @hook_impl
     def before_node_run(self, node: Node) -> None:
         self._node = node
+        current_run.set(next((run.tracked.for_reports for run in self._open if run.name in node.tags), None))
         if self._open:
             logger.info("%s", node.name.replace("_", " ").replace(".", ": "))
 
@@ -188,6 +190,7 @@ class RunHooks:
         for run in list(self._open):
             self._stop(run, "KILLED", "")
         epoch_listeners.clear()
+        current_run.set(None)
         if self._lock:
             self._lock.release()
 

@@ -15,6 +15,7 @@ from nextpick.core.recommender import Recommender
 from nextpick.core.redaction import redacted
 from nextpick.project import registry
 from nextpick.project.parameters import Parameters
+from nextpick.reporting.page import Run
 from nextpick.serving.mlflow_store import Store, StoreError
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class TrackedRun:
             lambda: self._client.create_run(self._experiment.experiment_id, None, self._tags, title)
         )
         self._id = created.info.run_id
+        self.for_reports = Run(name, self._id, parameters.seed, parameters.recipe)
         self._log_parameters(self._id, parameters.model_dump(mode="json", exclude_unset=True))
 
     def describe(self, provenance: Provenance) -> None:

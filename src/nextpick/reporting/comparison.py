@@ -4,7 +4,35 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from nextpick.core.comparison import Outcome
+from nextpick.core.comparison import Outcome, best_first, difference, is_error
+from nextpick.reporting.wording import lead_in_words
+
+
+def finding(title: str, outcomes: Sequence[Outcome], labels: dict[str, str], percent: bool = False) -> str:
+    """The best model on the metrics named in `labels`, tested against the second."""
+    best, *others = best_first(outcomes, labels)
+    figures = ", ".join(
+        f"{label} {best.metrics[metric]:{'.2%' if percent else '.3f'}}" for metric, label in labels.items()
+    )
+    if not others:
+        return f"{best.model}: {figures}."
+    second, leads = others[0].model, _leads(best, others[0], labels, percent)
+    if all(difference(best, others[0], metric).is_tie for metric in labels):
+        return f"{title}: {best.model} and {second} tie. {best.model} has {figures}, and {leads}."
+    return f"{title}: {best.model}, with {figures}. Against the second, {second}, it {leads}."
+
+
+def against(outcome: Outcome, other: Outcome, labels: dict[str, str], percent: bool = False) -> str:
+    """A sentence on how one model fares against another."""
+    return f"Against {other.model}, {outcome.model} {_leads(outcome, other, labels, percent)}."
+
+
+def _leads(outcome: Outcome, other: Outcome, labels: dict[str, str], percent: bool) -> str:
+    clauses = []
+    for metric, label in labels.items():
+        lead = difference(other, outcome, metric) if is_error(metric) else difference(outcome, other, metric)
+        clauses.append(lead_in_words(lead, label, percent))
+    return " and ".join(clauses)
 
 
 def accuracy_table(

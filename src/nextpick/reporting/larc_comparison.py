@@ -6,11 +6,11 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from nextpick.core.comparison import RESAMPLES, Outcome
+from nextpick.core.comparison import Outcome
 from nextpick.core.provenance import Provenance
 from nextpick.ratings.evaluation.protocols import RANDOM_ROW
 from nextpick.ratings.scoring.validation import LONGEST_LIST
-from nextpick.reporting.comparison import accuracy_table, cost_table
+from nextpick.reporting.comparison import accuracy_table, cost_table, finding
 from nextpick.reporting.figures import chart, wide_lines
 from nextpick.reporting.page import render
 
@@ -19,11 +19,9 @@ _MEASURES = ("precision", "recall")
 
 
 def headline(outcomes: Sequence[Outcome]) -> str:
-    best = max(outcomes, key=lambda outcome: outcome.metrics["precision_at_10"])
-    text = f"Best Precision@10 on the whole catalogue: {best.model}, {best.metrics['precision_at_10']:.3f}."
+    text = finding("Best lists from the whole catalogue", outcomes, {"precision_at_10": "Precision@10"})
     if predictors := [outcome for outcome in outcomes if outcome.metrics["predicts_ratings"]]:
-        best = min(predictors, key=lambda outcome: outcome.metrics["rmse"])
-        text += f" Lowest RMSE: {best.model}, {best.metrics['rmse']:.3f}."
+        text += " " + finding("Lowest RMSE", predictors, {"rmse": "RMSE"})
     return text
 
 
@@ -36,11 +34,10 @@ def comparison_report(
         "larc_comparison.html",
         provenance=provenance,
         headline=headline(outcomes),
-        models=[outcome.model for outcome in outcomes],
+        models=table["model"].tolist(),
         settings=first.settings,
         counts=first.details["counts"],
         scale=first.details["scale"],
-        resamples=RESAMPLES,
         left_out=left_out,
         notes=[note for outcome in outcomes for note in outcome.details["notes"]],
         borrowers=[outcome.model for outcome in outcomes if not outcome.metrics["predicts_ratings"]],

@@ -1,8 +1,23 @@
 """Rendering a report. Every value is escaped, so ids and titles stay text."""
 
-from typing import Any
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+class Run(NamedTuple):
+    """The run that a page reports on. `id` is its id in MLflow."""
+
+    pipeline: str
+    id: str
+    seed: int
+    recipe: str
+
+
+# Set around each node, so that no report can leave it out.
+current_run: ContextVar[Run | None] = ContextVar("current_run", default=None)
 
 _templates = Environment(
     loader=PackageLoader("nextpick.reporting"),
@@ -16,5 +31,10 @@ _templates.filters["thousands"] = lambda count: f"{count:,}"
 
 
 def render(template: str, **values: Any) -> str:
-    """A self-contained page from a template that extends page.html, which needs `provenance`."""
-    return _templates.get_template(template).render(**values)
+    """A self-contained page from a template that extends page.html, which needs `provenance`.
+
+    That template shows the date, and the run, seed and recipe of `current_run`.
+    """
+    return _templates.get_template(template).render(
+        written=datetime.now(UTC), run=current_run.get(), **values
+    )

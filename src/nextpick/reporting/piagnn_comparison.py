@@ -7,9 +7,9 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from nextpick.core.comparison import RESAMPLES, Outcome
+from nextpick.core.comparison import Outcome, best_first, comparison_table
 from nextpick.core.provenance import Provenance
-from nextpick.reporting.comparison import accuracy_table, cost_table
+from nextpick.reporting.comparison import accuracy_table, against, cost_table, finding
 from nextpick.reporting.figures import chart
 from nextpick.reporting.page import render
 from nextpick.sessions.evaluation.comparison import USER_GROUPS
@@ -29,47 +29,44 @@ def write_report(
     epochs: int | None,
 ) -> tuple[str, str]:
     """The page, and its finding in a sentence."""
-    is_ablation, finding = table["model"].str.startswith(f"{PIA_GNN}("), _finding(table)
+    ablations = [outcome for outcome in outcomes if outcome.model.startswith(f"{PIA_GNN}(")]
+    whole = [outcome for outcome in outcomes if outcome.model == PIA_GNN]
+    # An ablation is measured from the whole model, wherever that came.
+    ablated, summary = comparison_table(whole + ablations), _finding(outcomes)
 
-    def shown(rows: pd.Series, key: str = "{}") -> pd.DataFrame:
+    def shown(rows: pd.DataFrame, key: str = "{}") -> pd.DataFrame:
         labels = {key.format(metric): label for metric, label in _LABELS.items()}
-        return accuracy_table(table[rows | (table.index == 0)], labels, digits=2, scale=100)
+        return accuracy_table(rows, labels, digits=2, scale=100)
 
     page = render(
         "piagnn_comparison.html",
         provenance=provenance,
-        finding=finding,
+        finding=summary,
         reference=table["model"][0],
-        resamples=RESAMPLES,
         statistics=statistics,
         given={f"piagnn.{name}": value for name, value in overrides.items()}
         | ({"recipe": recipe} if recipe != "default" else {})
         | ({"epochs": epochs} if epochs else {}),
-        accuracy=shown(~is_ablation),
-        charts=[_bars(table[~is_ablation | (table.index == 0)], *named) for named in _LABELS.items()],
-        ablations=[shown(is_ablation, key) for key in ("network_{}", "{}") if is_ablation.any()],
+        accuracy=shown(table),
+        charts=[_bars(table, *named) for named in _LABELS.items()],
+        ablations=[shown(ablated, key) for key in ("network_{}", "{}") if ablations],
         user_groups={
-            title: shown(is_ablation, f"{{}}_{group}")
+            title: shown(ablated, f"{{}}_{group}")
             for group, title in USER_GROUPS.items()
-            if f"mrr_at_20_{group}" in table
+            if f"mrr_at_20_{group}" in ablated
         },
-        supported=shown(~is_ablation, "{}_supported"),
+        supported=shown(table, "{}_supported"),
         supported_clicks=SUPPORTED_CLICKS,
         costs=cost_table(outcomes),
     )
-    return page, finding
+    return page, summary
 
 
-def _finding(table: pd.DataFrame) -> str:
-    first, others = table.iloc[0], table.iloc[1:]
-    text = f"{first['model']}: Recall@20 {first['recall_at_20']:.2%}, MRR@20 {first['mrr_at_20']:.2%}."
-    rivals = others[~others["model"].str.startswith(PIA_GNN)]
-    if rivals.empty:
-        return text
-    rival = rivals.loc[rivals["recall_at_20"].idxmax()]
-    low, high = rival["recall_at_20_difference_low"], rival["recall_at_20_difference_high"]
-    verdict = "clearly lower" if high < 0 else "clearly higher" if low > 0 else "not clearly different"
-    return f"{text} {rival['model']} has the best other recall, {rival['recall_at_20']:.2%}: {verdict}."
+def _finding(outcomes: list[Outcome]) -> str:
+    """Where the first two are both forms of PIA-GNN, the best other model is of interest too."""
+    text, ordered = finding("Best", outcomes, _LABELS, percent=True), best_first(outcomes, _LABELS)
+    rival = next((place for place, one in enumerate(ordered) if not one.model.startswith(PIA_GNN)), 0)
+    return f"{text} {against(ordered[0], ordered[rival], _LABELS, percent=True)}" if rival > 1 else text
 
 
 def _bars(table: pd.DataFrame, metric: str, label: str) -> Markup:

@@ -95,7 +95,7 @@ def fit_before_test(
     """The model once it has learned both periods, its learning curves, and the seconds that learning took."""
     state, curves = train(training, validation, item_table, settings, seed, checkpoint_folder)
     started = time.perf_counter()
-    state = learn_period(add_second_stage(state, *validation, rules)[0], validation)
+    state = learn_period(add_second_stage(state, validation[0], rules)[0], validation)
     return state, curves, float(curves["seconds"].sum()) + time.perf_counter() - started
 
 

@@ -60,9 +60,9 @@ def train_network(
 
 
 def fit_second_stage(
-    model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame, rules: SessionRules
+    model: PIAGNN, clicks: pd.DataFrame, rules: SessionRules
 ) -> tuple[PIAGNN, dict[str, Any]]:
-    state, trial = workflow.add_second_stage(model.state, clicks, pairs, rules)
+    state, trial = workflow.add_second_stage(model.state, clicks, rules)
     return PIAGNN.of(state), trial
 
 

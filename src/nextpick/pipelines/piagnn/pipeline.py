@@ -89,7 +89,7 @@ def create_pipeline() -> Pipeline:
                 ),
                 Node(
                     nodes.fit_second_stage,
-                    ["trained_network", *_VALIDATION, "params:sessions"],
+                    ["trained_network", "validation_clicks", "params:sessions"],
                     ["two_stage_model", "second_stage_trial"],
                     name="fit_second_stage",
                 ),

@@ -7,7 +7,8 @@ import pandas as pd
 
 from nextpick.core import gate
 from nextpick.core.errors import NextpickError
-from nextpick.core.gate import Estimate, Leads, Scores, Sequences, Verdict
+from nextpick.core.gate import Leads, Scores, Sequences, Verdict
+from nextpick.core.intervals import estimate
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData, sample_users
@@ -136,7 +137,7 @@ def _has_other_favourites(new: Sequences, current: Sequences) -> str | None:
     standing -= standing.mean()
     known = new.coded_as(current)
     usual, found = (
-        Estimate.of(standing.loc[items].to_numpy(), items)
+        estimate(standing.loc[items].to_numpy(), items)
         for items in (current.items[~is_even], known[known != UNKNOWN])
     )
     if not (usual.is_clearly_above(0) and usual.less(found).is_clearly_above(0.6 * usual.mean)):

@@ -23,7 +23,7 @@ class Examples:
     """The right answers to example n are the rows `answers[first[n]:stop[n]]` of the period."""
 
     prefixes: Prefixes
-    sessions: np.ndarray  # examples of one session are not independent
+    sessions: np.ndarray
     answers: np.ndarray
     first: np.ndarray
     stop: np.ndarray
@@ -35,6 +35,12 @@ class Examples:
     def __getitem__(self, chosen: slice | np.ndarray) -> Self:
         rows = {name: getattr(self, name)[chosen] for name in ("prefixes", "sessions", "first", "stop")}
         return replace(self, **rows)
+
+    @property
+    def units(self) -> np.ndarray:
+        """What an interval resamples: the user where a list is made for them alone, and else the session."""
+        prefixes = self.prefixes
+        return np.where(prefixes.stop == prefixes.first, -1 - prefixes.users, self.sessions)
 
     def targets(self) -> tuple[Bags, np.ndarray]:
         """Each example's right items, and the row of each."""

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nextpick.core import gate
-from nextpick.core.gate import ENOUGH_UNITS, Estimate, Leads, Scores, Sequences, Verdict
+from nextpick.core.gate import ENOUGH_UNITS, Leads, Scores, Sequences, Verdict
+from nextpick.core.intervals import Estimate
 from nextpick.core.vocabulary import Vocabulary
 from nextpick.sessions import workflow
 from nextpick.sessions.evaluation.metrics import evaluate, gains

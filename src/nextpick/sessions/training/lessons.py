@@ -33,6 +33,7 @@ class Lessons(NamedTuple):
     right: Tensor
     cold: Tensor
     held_out: Tensor  # [lists]
+    units: Tensor  # [lists], each one's session or user
 
     def take(self, lists: Tensor | slice) -> Self:
         return type(self)(*(part[lists] for part in self))
@@ -84,6 +85,7 @@ def gather(
             right & usable,
             found.of_items(ranker.memory.is_cold),
             asked.sessions % _HELD_OUT_EVERY == 0,
+            asked.units.astype(np.int64),
         )
         lessons = Lessons._make(map(torch.from_numpy, arrays))
         parts.append(lessons._replace(evidence=lessons.evidence.half()).take(lessons.right.any(dim=1)))

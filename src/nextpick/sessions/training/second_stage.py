@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from nextpick.core.intervals import estimate
 from nextpick.sessions.evaluation.examples import Holdout
 from nextpick.sessions.ranking.jobs import JOBS, plan_for, supported_jobs
 from nextpick.sessions.ranking.path import Ranker
@@ -30,7 +31,7 @@ _EPOCH_STEPS, _SMALLEST_BATCH, _EPOCHS, _RATE, _DECAY = 100, 32, 12, 0.008, 0.05
 
 
 def add_second_stage(
-    state: State, clicks: pd.DataFrame, pairs: pd.DataFrame, rules: SessionRules
+    state: State, clicks: pd.DataFrame, rules: SessionRules
 ) -> tuple[State, dict[str, dict[str, Any]]]:
     """The model with a ranker for each job where that beats the job's rule, and the record of each trial."""
     jobs = supported_jobs(state)
@@ -97,12 +98,11 @@ def _trial(
     sample = lessons.take(slice(None, None, math.ceil(len(lessons.right) / 2_000)))
     reranker.standardise_for(sample.evidence[sample.usable].float())
     _fit(reranker, lessons, torch.where(~lessons.held_out)[0], _EPOCHS, _RATE)
-    change = _gains(checks.scored_by(reranker), checks, k) - _gains(
-        checks.evidence[..., PRIOR].float(), checks, k
-    )
-    kept = bool(change.mean() > change.std() / math.sqrt(len(change)))
+    ranked, ruled = checks.scored_by(reranker), checks.evidence[..., PRIOR].float()
+    gain = estimate(_gains(ranked, checks, k), checks.units, minus=_gains(ruled, checks, k))
+    kept = gain.mean > gain.error
     reason = f"it {'helped' if kept else 'gave no clear gain'} on held-out validation sessions"
-    trial = {"kept": kept, "reason": reason, "held_out_lists": held_out, "gain": float(change.mean())}
+    trial = {"kept": kept, "reason": reason, "held_out_lists": held_out, "gain": gain.mean}
     if kept:
         _fit(reranker, lessons, torch.arange(len(lessons.right)), _EPOCHS / 3, _RATE / 3)
     elif "cold" in plan.sources and (state.has_vector & (state.clicks == 0)).any():
