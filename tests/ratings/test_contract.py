@@ -128,6 +128,41 @@ def test_observed_ratings_count_at_once_and_survive_saving(model, user, tmp_path
     assert loaded.predict([user, 8], [5, 5]).tolist() == model.predict([user, 8], [5, 5]).tolist()
 
 
+def test_a_forgotten_user_leaves_no_row_and_the_others_keep_theirs(model, stored):
+    gone, others = stored.details["users"].index("12"), [7, 13, 30, "new"]
+    model.replay([12, "new", 7], [1, 2, 3], [5, 4, 1])
+    before = model.recommend(others)
+    model.forget(12)
+    file = model.to_file()
+    assert "12" not in file.details["users"]
+    assert file.arrays["observed.items"].tolist() == model.items.encode([2, 3]).tolist()
+    # No array is as long as the users or the ratings were.
+    lengths = {len(stored.details["users"]), stored.arrays["history.counts"].sum()}
+    by_user = {name for name, array in stored.arrays.items() if array.ndim and len(array) in lengths}
+    lost = {len(stored.arrays[name]) - len(file.arrays[name]) for name in by_user - {"baseline.genre_sets"}}
+    assert lost == {1, stored.arrays["history.counts"][gone]}
+    after = LARC.from_file(file).recommend(others)
+    assert after["score"].corr(before["score"]) > 0.98
+    if model.baseline != "DTI-CF":  # the only one that reads other users' own ratings
+        assert_frame_equal(after, before)
+
+
+def test_new_items_can_be_rated_and_listed_at_once(model):
+    before, first = picks(model, 7, 3), picks(model, 7, 1)[0]
+    model.observe_items(pd.DataFrame({"item": ["x", "y"], "title": ["X", "Y"], "genres": ["Drama", "Opera"]}))
+    model.observe_items(pd.DataFrame({"item": [first], "in_stock": [True]}))
+    model.replay(["new", 8], ["x", "x"], [5, 5])
+    model = LARC.from_file(model.to_file())
+    assert picks(model, 7, 3) == before
+    assert model.recommend([7], where={"in_stock": True})["title"].str.startswith("Simulated").tolist() == [
+        True
+    ]
+    assert model.recommend([8, "new"], where={"genre": "Opera"})["title"].tolist() == ["Y", "Y"]
+    assert (model.interests("new") - model.interests("nobody")).idxmax() == "Drama"
+    assert np.isfinite(model.predict([7, 8, "new"], ["x", "y", 1])).all()
+    assert len(model.similar_items("x", 3)) == 3
+
+
 def test_the_same_seed_gives_the_same_model_whatever_is_held_out(model, stored, split):
     train, test = split
     items, ratings = train.log.items.copy(), train.log.ratings.copy()
@@ -168,7 +203,8 @@ def test_only_the_automaton_is_given_as_a_reason(model):
         with pytest.raises(NextpickError, match=f"This model is {model.baseline}"):
             model.explain(7, 1)
     else:
-        assert model.explain(7, 1)["weight"].sum() == pytest.approx(1)
+        model.replay(["fan"] * 3, [1, 11, 21], [5, 5, 5])
+        assert model.explain("fan", 31)["weight"].sum() == pytest.approx(1)
     assert model.interests(7).sum() == pytest.approx(1)
     assert len(model.similar_items(1, 3)) == 3
 

@@ -93,7 +93,8 @@ def test_the_automaton_recovers_from_a_shift_sooner_than_a_count():
 
 def test_the_plotted_history_ends_at_the_users_interests(model):
     history = simulate(model).history
-    assert pd.DataFrame(history.interests).iloc[-1].tolist() == model.interests(history.user).tolist()
+    user = model.fitted.audience.users.ids[history.number]
+    assert pd.DataFrame(history.interests).iloc[-1].tolist() == model.interests(user).tolist()
 
 
 def test_the_paper_recipe_on_movielens_100k(cleaned, real_data):

@@ -149,7 +149,7 @@ def test_explain_by_hand(films):
     reasons = LARC("paper").fit(*films).explain("ann", "e").set_index("genre")
     comedy, horror = 0.6 * (0.7 / 3 + 0.3) + 0.2, 0.6 * 0.7 / 3
     assert reasons["interest"].to_dict() == pytest.approx({"Comedy": comedy, "Horror": horror})
-    assert reasons["weight"].iloc[0] == pytest.approx(comedy / (comedy + horror))
+    assert reasons["weight"].tolist() == [1, 0]
     assert reasons[["liked", "disliked"]].to_numpy().tolist() == [[1, 0], [0, 1]]
 
 

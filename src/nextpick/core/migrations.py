@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.core.migrations_larc import larc_from_1
+from nextpick.core.migrations_larc import larc_from_1, larc_from_2
 from nextpick.core.migrations_piagnn import piagnn_from_1
 
 Manifest = dict[str, Any]
@@ -28,6 +28,8 @@ def _from_2(manifest: Manifest, arrays: Arrays, checksum: str) -> None:
     details = manifest["details"]
     if manifest["kind"] in ("piagnn", "larc"):
         details["forgotten"] = {}
+    if manifest["kind"] == "larc":
+        larc_from_2(details, arrays, manifest["identity"]["trained_until"])
 
 
 _STEPS: list[Callable[[Manifest, Arrays, str], None]] = [_from_1, _from_2]

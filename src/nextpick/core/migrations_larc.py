@@ -23,3 +23,31 @@ def larc_from_1(details: dict[str, Any], arrays: dict[str, np.ndarray]) -> bool:
     if settings["model"] not in ("LARC", "LARC (paper)"):  # a baseline took these, and never read them
         settings |= {"scorer": "collaborative", "automaton": True}
     return all(title.startswith("Simulated ") for title in titles or [""])
+
+
+def larc_from_2(details: dict[str, Any], arrays: dict[str, np.ndarray], trained_until: str | None) -> None:
+    """Change both in place. No rating has a time: the fitted end at `trained_until`, and the rest follow."""
+    until = np.datetime64(trained_until or "NaT", "us").astype(np.int64)  # NaT is the earliest of all times
+    details |= {"undated_until": int(until), "steps": None}
+    arrays["observed.times"] = until + 1 + np.arange(len(arrays["observed.users"]))
+    del arrays["profiles"]
+    if "crowd.counts" in arrays:
+        details["fitted_items"] = len(arrays["crowd.counts"])
+    if "baseline.raters" in arrays:
+        _number_raters_as_users(arrays)
+
+
+def _number_raters_as_users(arrays: dict[str, np.ndarray]) -> None:
+    """DTI-CF numbered only the users that it learned from, in order. Their items tell which those were."""
+    counts, raters, bounds = arrays["history.counts"], arrays["baseline.raters"], arrays["baseline.bounds"]
+    rated = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))[np.argsort(raters, kind="stable")]
+    histories = enumerate(np.split(arrays["history.items"], counts.cumsum()[:-1]))
+    users = np.array(
+        [
+            next(user for user, history in histories if np.array_equal(np.sort(history), items))
+            for items in np.split(rated, np.bincount(raters).cumsum()[:-1])
+        ]
+    )
+    clusters = np.full(len(counts), -1)
+    clusters[users] = arrays["baseline.user_clusters"]
+    arrays |= {"baseline.raters": users[raters].astype(np.uint32), "baseline.user_clusters": clusters}

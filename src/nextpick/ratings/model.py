@@ -11,6 +11,7 @@ import pandas as pd
 
 from nextpick.core.catalogue import Catalogue
 from nextpick.core.errors import NextpickError
+from nextpick.core.forgotten import Forgotten
 from nextpick.core.frames import frame_of
 from nextpick.core.identity import Identity
 from nextpick.core.model_file import ModelFile
@@ -20,9 +21,11 @@ from nextpick.core.rules import ListRules
 from nextpick.core.top_k import top_k
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings import storage
+from nextpick.ratings.automaton.audience import REMOVED
 from nextpick.ratings.baselines.scorer import BaselineScorer
-from nextpick.ratings.data.arguments import check_lengths, factorized, sequence, user_id
-from nextpick.ratings.data.preparation import RatingData
+from nextpick.ratings.data.arguments import check_lengths, factorized, microseconds, sequence, user_id
+from nextpick.ratings.data.preparation import RatingData, times_of
+from nextpick.ratings.explaining import genre_reasons
 from nextpick.ratings.fitted import Fitted
 from nextpick.ratings.query import Request, UserState
 from nextpick.ratings.roster import BASELINES, PAPER_LARC
@@ -35,7 +38,7 @@ class LARC(Recommender):
     """A recommender for ratings that keeps a learning automaton of genre interests for each user.
 
     `overrides` are the fields of `LARCSettings`; `model="ease"` puts a baseline behind the same methods.
-    Calls must not overlap with `observe` or `replay`.
+    Several threads may read a model at once, but not while one changes it.
     """
 
     kind = "larc"
@@ -44,6 +47,7 @@ class LARC(Recommender):
         self.seed = checked_seed(seed)
         self.settings = larc_settings(recipe, overrides)
         self.recipe = "paper" if self.settings.model == PAPER_LARC else recipe
+        self.forgotten = Forgotten()
 
     def fit(
         self,
@@ -57,12 +61,15 @@ class LARC(Recommender):
         from nextpick.ratings import workflow
 
         frame, table, provenance = workflow.read(ratings, items, columns, reading, self.settings)
+        if self.forgotten:
+            frame = frame[~self.forgotten.rows(frame["user"], times_of(frame))]
         return self.fit_cleaned(workflow.clean_ratings(frame, table, self.settings, provenance)[0])
 
     def fit_cleaned(self, data: RatingData) -> Self:
         from nextpick.ratings import workflow
 
         self.fitted = workflow.fit(data, self.settings, self.seed)
+        self.forget_all(self.forgotten)
         return self
 
     @cached_property
@@ -101,6 +108,11 @@ class LARC(Recommender):
     @property
     def rating_scale(self) -> tuple[float, float]:
         return self.fitted.scale.low, self.fitted.scale.high
+
+    @property
+    def rating_steps(self) -> list[float]:
+        """The ratings that the data uses, ascending. Of more than 21, up to 11 that are evenly spread."""
+        return list(self.fitted.steps)
 
     def recommend(
         self,
@@ -150,26 +162,125 @@ class LARC(Recommender):
         if isinstance(rating, bool) or not isinstance(rating, Real) or not low <= float(rating) <= high:
             raise self.fitted.scale.refusal(rating)
 
-    def observe(self, user: Any, item: Any, rating: float) -> None:
-        """Learn from one rating at once. The user may be new. Rating an item again replaces the rating."""
-        self.check_rating(item, rating)
-        audience = self.fitted.audience
-        codes = np.array([audience.join(user_id(user)), self.items.code(item)], np.int32)
-        audience.learn(codes[:1], codes[1:], np.array([rating], np.float32))
+    def observe(self, user: Any, item: Any, rating: float, time: int | None = None) -> None:
+        """Learn from one rating at once. It replaces the user's earlier rating of the item, if any.
 
-    def replay(self, users: Iterable[Any], items: Iterable[Any], ratings: Iterable[float]) -> None:
-        """`observe` many ratings in order. If any is refused, none is applied."""
+        Args:
+            user: The user's id, which may be new.
+            item: The id of an item that the model knows.
+            rating: A number within `rating_scale`.
+            time: When it was given, in microseconds since 1970, or None for now. A rating that is no
+                newer than the one held for this user and item is ignored.
+
+        >>> larc.observe("ann", "7", 5)
+        >>> larc.ratings("ann")["7"]
+        5.0
+        """
+        self.check_rating(item, rating)
+        self._learn_one(user, item, rating, time)
+
+    def remove_rating(self, user: Any, item: Any, time: int | None = None) -> None:
+        """Take a rating back. The user's interests and lists become what they would be without it.
+
+        Args:
+            user: The user's id.
+            item: The id of an item that the model knows.
+            time: When it was taken back, as for `observe`. A newer rating stays.
+
+        >>> larc.observe("bob", "7", 5)
+        >>> larc.remove_rating("bob", "7")
+        >>> larc.ratings("bob")
+        {}
+        """
+        self._learn_one(user, item, REMOVED, time)
+
+    def replay(
+        self,
+        users: Iterable[Any],
+        items: Iterable[Any],
+        ratings: Iterable[float],
+        times: Iterable[int] | None = None,
+    ) -> None:
+        """`observe` many ratings. If any is refused, none is applied.
+
+        Args:
+            users: The id of each rating's user.
+            items: The id of each rating's item.
+            ratings: The ratings.
+            times: Each rating's time, in microseconds since 1970. With None, they count as given now and
+                in this order, but those of forgotten users are dropped, as they may be old.
+
+        >>> larc.replay(["cy", "cy"], ["7", "7"], [2, 5], times=[2_000_000, 1_000_000])
+        >>> larc.ratings("cy")
+        {'7': 2.0}
+        """
         (rows, names), (item_rows, item_ids) = factorized(users, "users"), factorized(items, "items")
         values = np.asarray(sequence(ratings, "ratings"))
-        check_lengths(users=rows, items=item_rows, ratings=values)
-        codes = self._item_codes(item_ids)[item_rows]
+        when = None if times is None else microseconds(times)
+        check_lengths(users=rows, items=item_rows, ratings=values, **{} if when is None else {"times": when})
+        codes, names = self._item_codes(item_ids)[item_rows], list(map(user_id, names))
         if len(values):
             numeric = values.dtype.kind in "iuf"
             for extreme in (values.min(), values.max()) if numeric else values.tolist():
                 self.check_rating(item_ids[0], float(str(extreme)) if numeric else extreme)
-        audience = self.fitted.audience
-        raters = np.array([audience.join(name) for name in list(map(user_id, names))], np.int32)
-        audience.learn(raters[rows], codes, values.astype(np.float32))
+        if self.forgotten:
+            kept = ~self.forgotten.rows(pd.Series(names, dtype="category").take(rows), when)
+            rows, codes, values = rows[kept], codes[kept], values[kept]
+            when = None if when is None else when[kept]
+        audience, raters = self.fitted.audience, np.zeros(len(names), np.int32)
+        for row in np.flatnonzero(np.bincount(rows)):
+            raters[row] = audience.join(names[row])
+        audience.learn(raters[rows], codes, values, when)
+
+    def observe_items(self, table: Table) -> None:
+        """Add or change rows of the item table at once, with no training.
+
+        A new item can be rated and asked for at once, and comes late in lists until the next fit. A new
+        genre counts for the shop's rules at once, and for the automaton after the next fit.
+
+        Args:
+            table: Anything that `fit` takes as `items`. A column that it lacks stays as it was.
+
+        >>> larc.observe_items(pd.DataFrame({"item": ["new"], "title": ["Premiere"], "genres": ["Drama"]}))
+        >>> larc.recommend(["1"], allow=["new"])["title"].tolist()
+        ['Premiere']
+        """
+        from nextpick.ratings import workflow
+
+        self.fitted = self.fitted.with_items(workflow.read_item_changes(table, self.fitted))
+
+    def forget(self, user: Any) -> None:
+        """Remove a user's id and ratings, and drop their earlier ratings if they arrive again.
+
+        Their part in totals over all users, such as an item's popularity, goes with the next fit.
+
+        Args:
+            user: The user's id, which the model need not know.
+
+        >>> larc.forget("600")
+        >>> larc.ratings("600")
+        {}
+        """
+        users, name = self.fitted.audience.users, user_id(user)
+        if (number := users.code(name)) != UNKNOWN:
+            self.fitted, name = self.fitted.without_users([number]), users.ids[number]
+        self.forgotten |= Forgotten.of(name)
+
+    def forget_all(self, forgotten: Forgotten) -> None:
+        """Remove all that a record of forgotten users covers, and add it to this model's `forgotten`.
+
+        Args:
+            forgotten: Such a record, as another model's `forgotten`.
+
+        >>> larc.forget("599")
+        >>> retrained = nextpick.LARC("paper").fit(ratings, films)
+        >>> retrained.forget_all(larc.forgotten)
+        >>> retrained.ratings("599")
+        {}
+        """
+        if forgotten:
+            self.fitted = self.fitted.without(forgotten)
+            self.forgotten |= forgotten
 
     def ratings(self, user: Any) -> dict[str, float]:
         """The user's current rating of each item that they have rated."""
@@ -203,20 +314,7 @@ class LARC(Recommender):
         """
         if self.baseline:
             raise NextpickError(f"This model is {self.baseline}: no genre interests lie behind its picks.")
-        state, facts = self._state(user), self.fitted.facts
-        genres = np.flatnonzero(facts.genres[self._item_code(item)])
-        genres = genres[np.argsort(-state.profile[genres], kind="stable")]
-        interest, rated = state.profile[genres], facts.genres[state.items][:, genres].astype(int)
-        liked = state.ratings >= self.fitted.scale.like_threshold
-        columns = {
-            "genre": pd.array([facts.genre_names[genre] for genre in genres], dtype="str"),
-            "interest": interest,
-            "lift": interest * len(facts.genre_names),
-            "weight": self.settings.automaton * interest / (interest.sum() or 1),
-            "liked": liked @ rated,
-            "disliked": ~liked @ rated,
-        }
-        return pd.DataFrame(columns)
+        return genre_reasons(self.fitted, self._state(user), self._item_code(item), self.settings.automaton)
 
     def similar_items(
         self,
@@ -254,6 +352,7 @@ class LARC(Recommender):
     def to_file(self) -> ModelFile:
         details, arrays = storage.pack(self.fitted)
         details |= {"recipe": self.recipe, "seed": self.seed, "settings": self.settings.model_dump()}
+        details["forgotten"] = dict(self.forgotten.times)
         return ModelFile(self.kind, details, arrays, self.identity)
 
     @classmethod
@@ -261,6 +360,7 @@ class LARC(Recommender):
         try:
             model = cls(file.details["recipe"], file.details["seed"], **file.details["settings"])
             model.fitted = storage.unpack(file, model.settings, model.seed)
+            model.forgotten = Forgotten(file.details["forgotten"])
         except KeyError as error:
             raise NextpickError(f"This LARC model is damaged: it lacks {error}.") from error
         return model
@@ -268,6 +368,12 @@ class LARC(Recommender):
     def save(self, folder: str | Path) -> None:
         """Store the model, with every rating observed so far."""
         self.to_file().write(folder)
+
+    def _learn_one(self, user: Any, item: Any, rating: float, time: int | None) -> None:
+        name, code, audience = user_id(user), self._item_code(item), self.fitted.audience
+        when = None if time is None else microseconds([time])
+        if time is None or not self.forgotten.covers(name, time):
+            audience.learn(np.array([audience.join(name)], np.int32), code, rating, when)
 
     def _rules(self, allow: Any, deny: Any, where: Any, max_per_category: Any) -> ListRules:
         return ListRules.of(self.catalogue, allow, deny, where, max_per_category, self.settings.never_show)

@@ -17,7 +17,7 @@ from nextpick.ratings.baselines import baseline_class
 from nextpick.ratings.baselines.scorer import BaselineScorer, Crowd
 from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.data.scale import Scale, rating_steps
 from nextpick.ratings.fitted import Fitted, Scorer
 from nextpick.ratings.roster import BASELINES
 from nextpick.ratings.scoring.evidence import Evidence
@@ -32,7 +32,7 @@ from nextpick.ratings.settings import LARCSettings
 # An array is stored as "<group>.<name>".
 _GROUPS = {
     "facts": ("genres", "years"),
-    "history": ("counts", "items", "ratings"),
+    "history": ("counts", "items", "ratings"),  # and "times", where the ratings had them
     "crowd": ("counts", "means"),
     "means": ("item_counts", "item_sums"),
     "neighbours": ("items", "strengths"),
@@ -40,7 +40,7 @@ _GROUPS = {
     "evidence": ("traits", "like_shares"),
     "reranker": ("bounds", "hidden_weights", "hidden_biases", "output_weights", "linear_weights"),
 }
-_OBSERVED = ("observed.users", "observed.items", "observed.ratings")
+_OBSERVED = ("observed.users", "observed.items", "observed.ratings", "observed.times")
 
 
 def pack(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -51,16 +51,21 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "users": list(audience.users.ids),
         "genres": facts.genre_names,
         "scale": list(fitted.scale),
+        "steps": fitted.steps,
+        "undated_until": audience.undated_until,
         "a": audience.automaton.a,
         "b": audience.automaton.b,
         "sweep": [list(cell) for cell in fitted.sweep],
         "input_options": fitted.input_options,
         "input_summary": fitted.input_summary,
     }
-    parts: dict[str, Any] = {"facts": facts, "history": audience.fitted}
+    histories = audience.fitted.compact()
+    parts: dict[str, Any] = {"facts": facts, "history": histories}
+    if histories.times is not None:
+        arrays["history.times"] = histories.times
     if isinstance(scorer, BaselineScorer):
         parts["crowd"] = scorer.crowd
-        details |= {"chosen": scorer.chosen, "notes": scorer.notes}
+        details |= {"chosen": scorer.chosen, "notes": scorer.notes, "fitted_items": scorer.fitted_items}
         for name in _field_names(scorer.method):
             arrays[f"baseline.{name}"] = np.asarray(getattr(scorer.method, name))
     elif isinstance(scorer, PublishedScorer):
@@ -71,8 +76,8 @@ def pack(fitted: Fitted) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         parts |= {"neighbours": evidence.neighbours, "predictor": evidence.predictor}
         parts |= {"evidence": evidence, "reranker": scorer.reranker}
     arrays |= {f"{group}.{name}": getattr(parts[group], name) for group in parts for name in _GROUPS[group]}
-    arrays |= dict(zip(_OBSERVED, audience.observed, strict=True))
-    return details, arrays | {"profiles": audience.profiles.copy()}
+    raters, observed = audience.observed
+    return details, arrays | dict(zip(_OBSERVED, (raters, *observed), strict=True))
 
 
 def unpack(file: ModelFile, settings: LARCSettings, seed: int) -> Fitted:
@@ -90,7 +95,9 @@ def unpack(file: ModelFile, settings: LARCSettings, seed: int) -> Fitted:
         stored = {name: arrays[f"baseline.{name}"] for name in _field_names(kind)}
         method = kind(**{name: array if array.ndim else array.item() for name, array in stored.items()})
         crowd = Crowd(**group("crowd"))
-        scorer = BaselineScorer(method, crowd, facts.genres, details["chosen"], details["notes"])
+        scorer = BaselineScorer(
+            method, crowd, facts.genres, details["fitted_items"], details["chosen"], details["notes"]
+        )
     elif settings.scorer == "means":
         means = MeansPredictor(facts.genres, **group("means"))
         scorer = PublishedScorer(means, automaton, settings.automaton, seed)
@@ -98,13 +105,14 @@ def unpack(file: ModelFile, settings: LARCSettings, seed: int) -> Fitted:
         neighbours, predictor = Neighbours(**group("neighbours")), FactorPredictor(**group("predictor"))
         evidence = Evidence(neighbours, predictor, scale=scale, **group("evidence"))
         scorer = CollaborativeScorer(evidence, Reranker(**group("reranker")), automaton, details["steering"])
-    histories = RatingLog.packed(**group("history"))
-    audience = Audience(Vocabulary(details["users"]), histories, automaton, arrays["profiles"].copy())
-    audience.remember(*(arrays[name] for name in _OBSERVED))
+    histories = RatingLog.packed(**group("history"), times=arrays.get("history.times"))
+    audience = Audience(Vocabulary(details["users"]), histories, automaton, details["undated_until"])
+    audience.learn(*(arrays[name] for name in _OBSERVED))
     return Fitted(
         Catalogue.from_stored(details, arrays),
         facts,
         scale,
+        details["steps"] or rating_steps(histories.ratings),
         scorer,
         audience,
         [SweepCell(*cell) for cell in details["sweep"]],

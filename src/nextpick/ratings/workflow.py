@@ -10,7 +10,9 @@ from nextpick.core.provenance import Provenance
 from nextpick.core.strays import settled_end
 from nextpick.core.vocabulary import Vocabulary
 from nextpick.formats.inputs import read_rating_input
-from nextpick.formats.options import Columns, Reading
+from nextpick.formats.item_key import Logged
+from nextpick.formats.items import read_items
+from nextpick.formats.options import Columns, FirstLog, Reading
 from nextpick.formats.sources import Source
 from nextpick.ratings.automaton.audience import Audience
 from nextpick.ratings.automaton.learning import Automaton
@@ -18,7 +20,7 @@ from nextpick.ratings.baselines.base import Training
 from nextpick.ratings.baselines.selection import fit_baseline
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
-from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.data.scale import Scale, rating_steps
 from nextpick.ratings.data.simulator import simulated_ratings
 from nextpick.ratings.fitted import Fitted, Scorer
 from nextpick.ratings.roster import BASELINES
@@ -54,6 +56,16 @@ def read(
     return frame, pd.DataFrame({"item": []}) if table is None else table, provenance
 
 
+def read_item_changes(items: Source, fitted: Fitted) -> pd.DataFrame:
+    """Rows for a fitted model's item table, read as its first table was."""
+    options, ids = fitted.input_options, fitted.catalogue.ids.ids
+    columns, reading = Columns.parse(options["columns"]), Reading.parse(options["reading"])
+    reading = reading.model_copy(update={"first_log": reading.first_log or FirstLog()})
+    return read_items(items, columns, reading, logged=Logged(pd.Series(ids, dtype="category"), learned=ids))[
+        0
+    ]
+
+
 def simulate(seed: int) -> Input:
     frame, table, provenance = read_rating_input(
         *simulated_ratings(seed=seed), Columns(), Reading(), announce=False
@@ -84,13 +96,12 @@ def fit(data: RatingData, settings: LARCSettings, seed: int) -> Fitted:
             Evidence.fit(log, facts, scale, seed), tuning.reranker, automaton, steering
         )
 
-    # A packed copy, so that the model cannot reach the held-out ratings that share the log's arrays.
-    histories = RatingLog.packed(log.counts, log.column(log.items), log.column(log.ratings))
-    audience = Audience(Vocabulary(data.users.ids), histories, automaton, automaton.trained(histories))
+    audience = Audience(Vocabulary(data.users.ids), log.compact(), automaton)
     identity = Identity(trained_until=_newest(log), simulated=provenance.simulated)
     summary = provenance.found | {"decoded": None}  # that sample of the ratings' text could be a user's id
+    steps = rating_steps(audience.fitted.ratings)
     return Fitted(
-        data.catalogue, facts, scale, scorer, audience, sweep, identity, provenance.options, summary
+        data.catalogue, facts, scale, steps, scorer, audience, sweep, identity, provenance.options, summary
     )
 
 

@@ -102,7 +102,10 @@ def _example(model: LARC, simulation: Simulation) -> dict[str, object] | None:
     """One user's strongest interests over their training ratings, and what they are offered next."""
     if simulation.history is None:
         return None
-    user, interests = simulation.history.user, pd.DataFrame(simulation.history.interests)
+    user, interests = (
+        model.fitted.audience.users.ids[simulation.history.number],
+        pd.DataFrame(simulation.history.interests),
+    )
     interests.index += 1
     strongest = interests[interests.mean().nlargest(_GENRES_SHOWN).index]
     picks = model.recommend([user], k=_EXAMPLES)
@@ -117,4 +120,4 @@ def _example(model: LARC, simulation: Simulation) -> dict[str, object] | None:
             ],
         }
     ).set_index(picks["rank"].rename("Rank"))
-    return {"user": user, "chart": wide_lines(strongest, "Ratings", "Probability"), "picks": table}
+    return {"chart": wide_lines(strongest, "Ratings", "Probability"), "picks": table}

@@ -34,9 +34,16 @@ class Automaton(NamedTuple):
             decades = np.eye(len(names), dtype=np.uint8)[codes]
         return cls(facts.genres, decades, float(a), float(b), float(like_threshold))
 
+    def with_items(self, facts: ItemFacts) -> Self:
+        return self.over(facts, 2 if self.decades.shape[1] else 1, self.a, self.b, self.like_threshold)
+
     def uniform(self, n_users: int) -> np.ndarray:
         r, d = self.genres.shape[1], self.decades.shape[1]
         return np.tile(np.r_[np.ones(r) / max(r, 1), np.ones(r * d) / max(d, 1)], (n_users, 1))
+
+    def profile(self, items: np.ndarray, ratings: np.ndarray) -> np.ndarray:
+        """One user's profile after these ratings."""
+        return self.trained(RatingLog.packed(np.array([len(items)]), items, ratings))[0]
 
     def trained(self, log: RatingLog) -> np.ndarray:
         """Each user's profile after their ratings in `log`."""
@@ -75,14 +82,6 @@ def learn(automaton: Automaton, profile: np.ndarray, item: int, rating: float) -
         if genres[item, genre]:
             first = r + genre * d
             reinforce(profile[first : first + d], decades[item], rating >= like_threshold, a, b)
-
-
-@njit(cache=True)
-def learn_stream(
-    automaton: Automaton, profiles: np.ndarray, users: np.ndarray, items: np.ndarray, ratings: np.ndarray
-) -> None:
-    for row in range(len(users)):
-        learn(automaton, profiles[users[row]], items[row], ratings[row])
 
 
 @njit(cache=True)

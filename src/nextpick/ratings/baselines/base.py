@@ -72,6 +72,10 @@ class Baseline(ABC):
         """What orders the whole catalogue for such a user, or None if the predicted rating does."""
         return None
 
+    def only(self, users: np.ndarray) -> Self:
+        """A copy with the users of this mask, numbered afresh. Most methods store nothing by user."""
+        return self
+
     @property
     def predicts_ratings(self) -> bool:
         return type(self).predict is not Baseline.predict

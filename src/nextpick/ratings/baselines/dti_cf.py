@@ -14,7 +14,7 @@ Written from the summary in LARC's paper, which names the parts and gives no for
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import ClassVar, Self
 
@@ -22,7 +22,7 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
+from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
 from nextpick.ratings.query import UserState
 
 STEPS, COUPLING = 100, 0.5
@@ -53,10 +53,12 @@ class DTICF(Baseline):
             network = sparse.csr_array((links, (raters, items)), (len(active), len(training.facts)))
             item_phases = settled_phases(network, np.random.default_rng(training.seed))
             user_phases = np.angle(network @ np.exp(1j * item_phases))
-            entries = bounds, raters[order].astype(np.uint32), links[order], deviations[order]
+            entries = bounds, users[order].astype(np.uint32), links[order], deviations[order]
             for count, damping in product(grid["clusters"], grid["damping"]):
                 cuts = np.quantile(user_phases, np.arange(1, count) / count) + 1e-9  # beside, not on, a user
-                model = cls(*entries, cuts.searchsorted(user_phases), item_phases, cuts, forgetting, damping)
+                clusters = np.full(log.n_users, LEFT_OUT)
+                clusters[active] = cuts.searchsorted(user_phases)
+                model = cls(*entries, clusters, item_phases, cuts, forgetting, damping)
                 yield {"forgetting": forgetting, "clusters": count, "damping": damping}, model
 
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
@@ -65,6 +67,17 @@ class DTICF(Baseline):
     def scores(self, user: UserState) -> np.ndarray:
         cluster, ratings = self._within_cluster(user, np.arange(len(self.item_phases), dtype=np.int32))
         return ratings - (self.cuts.searchsorted(self.item_phases) != cluster) * (np.ptp(ratings) + 1)
+
+    def only(self, users: np.ndarray) -> Self:
+        kept = users[self.raters]
+        return replace(
+            self,
+            bounds=np.r_[0, kept.cumsum()][self.bounds],
+            raters=(users.cumsum() - 1)[self.raters[kept]].astype(np.uint32),
+            links=self.links[kept],
+            deviations=self.deviations[kept],
+            user_clusters=self.user_clusters[users],
+        )
 
     def _within_cluster(self, user: UserState, targets: np.ndarray) -> tuple[np.intp, np.ndarray]:
         own = signed_links(user.ratings, self.forgetting)[1]

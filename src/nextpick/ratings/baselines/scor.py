@@ -11,7 +11,7 @@ authors' abstract. Assumed:
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -58,6 +58,9 @@ class SCoR(Baseline):
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
         distances = np.linalg.norm(self.item_points[targets] - self._point(user), axis=1)
         return self.high - self.span * (distances.astype(float) - self.shortest)
+
+    def only(self, users: np.ndarray) -> Self:
+        return replace(self, user_points=self.user_points[users])
 
     def _point(self, user: UserState) -> np.ndarray:
         placed = user.number < len(self.user_points) and not np.isnan(self.user_points[user.number, 0])

@@ -1,12 +1,13 @@
 """What turns any baseline into lists and ratings: filters, ties, and answers where it has no opinion."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nextpick.core.top_k import top_k
+from nextpick.ratings.automaton.learning import Automaton
 from nextpick.ratings.baselines.base import Baseline, Choice, Training
 from nextpick.ratings.query import Request, UserState
 from nextpick.ratings.scoring.scorers import genre_overlap, predict_in_turn
@@ -26,6 +27,11 @@ class Crowd:
         counts, sums, _, _ = training.log.item_totals(len(training.facts), 0.0)
         return cls(counts, (sums + ITEM_SHRINKAGE * sums.sum() / counts.sum()) / (counts + ITEM_SHRINKAGE))
 
+    def grown(self, n_items: int) -> Self:
+        new = np.ones(n_items - len(self.counts))
+        mean = np.average(self.means, weights=self.counts)
+        return type(self)(np.r_[self.counts, 0 * new], np.r_[self.means, mean * new])
+
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
         """The items' means, plus the user's shrunk offset from such means."""
         offset = (user.ratings - self.means[user.items]).sum() / (len(user.items) + USER_SHRINKAGE)
@@ -43,27 +49,37 @@ class BaselineScorer:
     method: Baseline
     crowd: Crowd
     genres: np.ndarray
+    fitted_items: int
     chosen: Choice = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def with_items(self, automaton: Automaton) -> Self:
+        """The method goes on knowing only the items that it was fitted with. New ones end each list."""
+        return replace(self, crowd=self.crowd.grown(len(automaton.genres)), genres=automaton.genres)
+
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
-        if not len(user.items):
-            return self.crowd.predict(user, targets)
-        own = self.method.predict(user, targets)
-        missing = np.isnan(own)
-        return np.where(missing, self.crowd.predict(user, targets), own) if missing.any() else own
+        predicted, known = self.crowd.predict(user, targets), self._as_fitted(user)
+        if len(known.items) and (is_fitted := targets < self.fitted_items).any():
+            own = self.method.predict(known, targets[is_fitted])
+            predicted[is_fitted] = np.where(np.isnan(own), predicted[is_fitted], own)
+        return predicted
 
     def predict_online(self, user: UserState, items: np.ndarray, ratings: np.ndarray) -> np.ndarray:
         return predict_in_turn(self.predict, user, items, ratings)
 
     def rank(self, user: UserState, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """Ties go to the item with more ratings, and a user with no history gets the most rated items."""
-        order = self.crowd.most_rated_first
-        scores = self.method.scores(user) if len(user.items) else self.crowd.counts
+        order, known = self.crowd.most_rated_first, self._as_fitted(user)
+        scores = self.method.scores(known) if len(known.items) else self.crowd.counts
         if scores is None:
-            scores = self.predict(user, np.arange(len(order), dtype=np.int32))
+            scores = self.predict(user, np.arange(self.fitted_items, dtype=np.int32))
+        scores = np.append(scores, np.full(len(order) - len(scores), scores.min() - 1))
         chosen = order[top_k(scores[order], request.k, request.leaves(user, len(order))[order])]
         return chosen, scores[chosen]
 
     def similarity(self, item: int) -> np.ndarray:
         return genre_overlap(self.genres, self.crowd.counts, item)
+
+    def _as_fitted(self, user: UserState) -> UserState:
+        is_fitted = user.items < self.fitted_items
+        return user._replace(items=user.items[is_fitted], ratings=user.ratings[is_fitted])

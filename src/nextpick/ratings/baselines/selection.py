@@ -37,7 +37,7 @@ def fit_baseline(name: str, training: Training, validation_users: int) -> Baseli
         notes.append(f"{name} has fixed settings, as it has under {MIN_USERS} users to validate on.")
     grid = {setting: [chosen.get(setting, values[len(values) // 2])] for setting, values in kind.grid.items()}
     _, method = next(kind.trials(training, grid))
-    return BaselineScorer(method, crowd, training.facts.genres, chosen, notes)
+    return BaselineScorer(method, crowd, training.facts.genres, len(training.facts), chosen, notes)
 
 
 def _within_limits(name: str, kind: type[Baseline], training: Training) -> tuple[Training, list[str]]:
@@ -60,7 +60,7 @@ def _best_choice(kind: type[Baseline], earlier: Training, later: RatingLog, user
     choices, losses = [], []
     with progress_bar("Validating", None, "settings") as bar:
         for choice, method in kind.trials(earlier, kind.grid):
-            scorer = BaselineScorer(method, crowd, earlier.facts.genres)
+            scorer = BaselineScorer(method, crowd, earlier.facts.genres, len(earlier.facts))
             choices.append(choice)
             losses.append(_loss(scorer, states, later.only(users), earlier))
             bar.update()

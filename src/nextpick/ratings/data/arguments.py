@@ -33,6 +33,14 @@ def factorized(values: Any, name: str) -> tuple[np.ndarray, list[Any]]:
     return rows, distinct.tolist()
 
 
+def microseconds(values: Any) -> np.ndarray:
+    """Times as callers give them: whole microseconds since 1970."""
+    times = np.asarray(sequence(values, "times"))
+    if len(times) and (times.dtype.kind not in "iu" or times.ndim != 1):
+        raise NextpickError(f"A time must be a whole number of microseconds since 1970, got {times[0]}.")
+    return times.astype(np.int64, copy=False)
+
+
 def check_lengths(**columns: np.ndarray) -> None:
     if len({len(column) for column in columns.values()}) > 1:
         lengths = ", ".join(f"{len(column)} {name}" for name, column in columns.items())

@@ -25,15 +25,20 @@ class ItemFacts:
         categories = catalogue.categories
         usage = np.bincount(categories.codes, minlength=len(categories.names)).tolist()
         most_used = sorted(range(len(usage)), key=lambda code: (-usage[code], categories.names[code]))
-        kept = sorted(most_used[:MAX_GENRES], key=categories.names.__getitem__)
-        columns = pd.Index(kept).get_indexer(categories.codes)
-        genres = np.zeros((len(catalogue), len(kept)), np.uint8)
+        names = sorted(categories.names[code] for code in most_used[:MAX_GENRES])
+        return cls(names, np.zeros((0, len(names)), np.uint8), np.zeros(0)).updated(catalogue, table)
+
+    def updated(self, catalogue: Catalogue, table: pd.DataFrame | None) -> Self:
+        """A copy for a catalogue that has taken in `table`. The automaton's genres stay the same ones."""
+        categories = catalogue.categories
+        columns = pd.Index(self.genre_names).get_indexer(categories.names)[categories.codes]
+        genres = np.zeros((len(catalogue), len(self.genre_names)), np.uint8)
         genres[categories.owners[columns >= 0], columns[columns >= 0]] = 1
 
-        years = np.full(len(catalogue), np.nan)
-        if table is not None:
+        years = np.r_[self.years, np.full(len(catalogue) - len(self), np.nan)]
+        if table is not None and table["year"].notna().any():
             years[catalogue.ids.encode(table["item"])] = table["year"].to_numpy(float, na_value=np.nan)
-        return cls([categories.names[code] for code in kept], genres, years)
+        return type(self)(self.genre_names, genres, years)
 
     def __len__(self) -> int:
         return len(self.years)

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numba import njit
 
+UNDATED = int(np.iinfo(np.int64).min)  # the time of a rating that has none
+
 
 @dataclass(frozen=True)
 class RatingLog:
@@ -18,10 +20,12 @@ class RatingLog:
     times: np.ndarray | None = None
 
     @classmethod
-    def packed(cls, counts: np.ndarray, items: np.ndarray, ratings: np.ndarray) -> Self:
+    def packed(
+        cls, counts: np.ndarray, items: np.ndarray, ratings: np.ndarray, times: np.ndarray | None = None
+    ) -> Self:
         """The log whose users' rows follow each other without gaps."""
         ends = np.cumsum(counts, dtype=np.int64)
-        return cls(ends - counts, ends, items, ratings)
+        return cls(ends - counts, ends, items, ratings, times)
 
     @classmethod
     def from_rows(
@@ -55,6 +59,11 @@ class RatingLog:
     def cut(self, counts: np.ndarray) -> tuple[Self, Self]:
         """Each user's first `counts` ratings, and the rest."""
         return replace(self, ends=self.starts + counts), replace(self, starts=self.starts + counts)
+
+    def compact(self) -> Self:
+        """A copy that shares no array, and so cannot reach the rows outside its bounds."""
+        times = None if self.times is None else self.column(self.times)
+        return self.packed(self.counts, self.column(self.items), self.column(self.ratings), times)
 
     def column(self, values: np.ndarray) -> np.ndarray:
         """The entries of `values` (this log's items, ratings or times) that lie within the bounds."""

@@ -33,7 +33,6 @@ def clean_ratings(
     facts = ItemFacts.of(catalogue, items)
     user_codes, item_codes = users.encode(ratings["user"]), catalogue.ids.encode(ratings["item"])
     values = ratings["rating"].to_numpy(np.float32)
-    times = ratings["time"].to_numpy("datetime64[us]").view(np.int64) if "time" in ratings else None
 
     low = -np.inf if settings.rating_low is None else settings.rating_low
     high = np.inf if settings.rating_high is None else settings.rating_high
@@ -47,7 +46,7 @@ def clean_ratings(
     ):
         removed[rule] = int(broken.sum())
         user_codes[broken] = UNKNOWN
-    log = RatingLog.from_rows(user_codes, item_codes, values, times, len(users))
+    log = RatingLog.from_rows(user_codes, item_codes, values, times_of(ratings), len(users))
     removed["replaced by the user's later rating of the item"] = (
         len(ratings) - sum(removed.values()) - len(log)
     )
@@ -59,10 +58,18 @@ def clean_ratings(
     return RatingData(users, catalogue, facts, log, provenance), provenance
 
 
+def times_of(ratings: pd.DataFrame) -> np.ndarray | None:
+    return ratings["time"].to_numpy("datetime64[us]").view(np.int64) if "time" in ratings else None
+
+
 def _catalogue(rated_ids: list[str], table: pd.DataFrame | None) -> Catalogue:
-    """In an order that does not depend on that of the rows. An item with no title goes by its id."""
+    """In an order that does not depend on that of the rows."""
     listed = [] if table is None else sorted(table["item"].tolist())
-    catalogue = Catalogue().extended([*listed, *sorted(rated_ids)], table)
+    return titled(Catalogue().extended([*listed, *sorted(rated_ids)], table))
+
+
+def titled(catalogue: Catalogue) -> Catalogue:
+    """An item with no title goes by its id."""
     if not catalogue.titles:
         return catalogue
     return replace(

@@ -3,11 +3,13 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from nextpick.core.errors import NextpickError
 from nextpick.ratings.settings import LARCSettings
 
 _USUAL_SCALES = ((0, 1), (1, 5), (0.5, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+_MOST_STEPS, _MARKS = 21, 11
 
 
 class Scale(NamedTuple):
@@ -47,6 +49,15 @@ class Scale(NamedTuple):
             f"A rating must be a number from {self.low:g} to {self.high:g}, got {rating!r}. "
             "For another scale, fit with rating_low and rating_high."
         )
+
+
+def rating_steps(ratings: np.ndarray) -> list[float]:
+    """The distinct ratings, ascending. Of too many to offer, those nearest to evenly spaced marks."""
+    values = np.sort(pd.unique(ratings))
+    if len(values) > _MOST_STEPS:
+        marks = np.linspace(values[0], values[-1], _MARKS)
+        values = np.unique([values[np.abs(values - mark).argmin()] for mark in marks])
+    return [float(str(value)) for value in values]
 
 
 def _usual_scale(lowest: float, highest: float) -> tuple[float, float]:

@@ -89,7 +89,7 @@ def evaluate(model: LARC, test: RatingLog) -> Evaluation:
 def list_curves(model: LARC, users: np.ndarray, test: RatingLog) -> list[Curve]:
     """Precision and recall of the model and of plain orders. `test` holds the next ratings of `users`."""
     fitted, n_items = model.fitted, len(model.items)
-    popularity = np.bincount(fitted.audience.fitted.items, minlength=n_items).astype(float)
+    popularity = fitted.audience.fitted.item_totals(n_items, 0.0)[0]
     rng = np.random.default_rng(model.seed)
     hits: dict[tuple[Protocol, str], list[np.ndarray]] = defaultdict(list)
     sizes: dict[Protocol, list[int]] = defaultdict(list)

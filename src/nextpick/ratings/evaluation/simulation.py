@@ -28,9 +28,9 @@ class Tracking(BaseModel):
 
 
 class UserHistory(BaseModel):
-    """One user's probability of each genre after each of their ratings."""
+    """One user's probability of each genre after each of their ratings. Their id is left out."""
 
-    user: str
+    number: int
     interests: dict[str, list[float]]
 
 
@@ -105,6 +105,4 @@ def _typical_history(model: LARC) -> UserHistory | None:
     counts = audience.fitted.counts
     user = int(np.where(counts > 0, np.abs(counts - TYPICAL_HISTORY), np.inf).argmin())
     path = audience.automaton.trajectory(*audience.fitted.of(user))
-    return UserHistory(
-        user=audience.users.ids[user], interests=dict(zip(names, path.T.tolist(), strict=True))
-    )
+    return UserHistory(number=user, interests=dict(zip(names, path.T.tolist(), strict=True)))

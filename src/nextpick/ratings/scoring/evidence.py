@@ -51,6 +51,28 @@ class Evidence:
         like_shares = ((likes + 0.01) / (likes.max() + 0.01)).astype(np.float32)
         return cls(Neighbours.fit(log, counts), predictor, traits.astype(np.float32), like_shares, scale)
 
+    def grown(self, n_items: int) -> Self:
+        """A copy with room for new items. Each has no ratings or links, and is like a seldom rated item."""
+        counts = np.expm1(self.traits[:, POPULARITY])
+        seldom = (counts > 0) / np.maximum(counts, 1) ** 2
+
+        def extended(rows: np.ndarray, typical: bool = True) -> np.ndarray:
+            new = np.zeros((n_items - len(rows), *rows.shape[1:]), rows.dtype)
+            new[:] = np.average(rows, axis=0, weights=seldom) if typical else 0
+            return np.concatenate([rows, new])
+
+        old, traits = self.predictor, extended(self.traits)
+        traits[len(counts) :, POPULARITY] = 0
+        return type(self)(
+            Neighbours(extended(self.neighbours.items, False), extended(self.neighbours.strengths, False)),
+            FactorPredictor(
+                extended(old.baselines), extended(old.loadings), extended(old.noise), old.persistence
+            ),
+            traits,
+            np.pad(self.like_shares, (0, n_items - len(counts)), constant_values=self.like_shares.min()),
+            self.scale,
+        )
+
     def shortlist(self, items: np.ndarray, ratings: np.ndarray, exclude_seen: bool = True) -> Shortlist:
         """For a user with at least one rating."""
         recent = items[-RECENT:]

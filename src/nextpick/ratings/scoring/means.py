@@ -24,6 +24,10 @@ class MeansPredictor:
         counts, sums, _, _ = log.item_totals(len(genres), 0.0)
         return cls(genres, counts, sums)
 
+    def with_items(self, genres: np.ndarray) -> Self:
+        unrated = 0, len(genres) - len(self.genres)
+        return type(self)(genres, np.pad(self.item_counts, unrated), np.pad(self.item_sums, unrated))
+
     def predict(
         self,
         items: np.ndarray,

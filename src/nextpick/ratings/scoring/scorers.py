@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,9 @@ class PublishedScorer:
     automaton: Automaton
     steered: bool
     seed: int
+
+    def with_items(self, automaton: Automaton) -> Self:
+        return replace(self, means=self.means.with_items(automaton.genres), automaton=automaton)
 
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
         return self.means.predict(user.items, user.ratings, targets, user.fitted)
@@ -61,6 +65,9 @@ class CollaborativeScorer:
     reranker: Reranker
     automaton: Automaton
     steering: float
+
+    def with_items(self, automaton: Automaton) -> Self:
+        return replace(self, evidence=self.evidence.grown(len(automaton.genres)), automaton=automaton)
 
     def predict(self, user: UserState, targets: np.ndarray) -> np.ndarray:
         return self.evidence.predictor.predict(user.items, user.ratings, targets)
