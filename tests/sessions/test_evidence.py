@@ -105,7 +105,9 @@ def test_a_column_of_the_sessions_actions(column, expected):
 )
 def test_a_column_of_the_users_habits(column, expected):
     log = log_of([[0, 1], [2], [0, 0], [3]], [1, 1, 1, 0], [[2, 2], [0], [0, 1], [0]], days=[0, 14, 28, 42])
-    counts = habits.Histories(log, 2, 4).count(np.array([0, 1, -1]), np.tile(np.arange(4), (3, 1)))
+    counts = habits.Histories.of(log, 2, 4, log.times.max())[np.array([0, 1, -1])].count(
+        np.tile(np.arange(4), (3, 1))
+    )
     np.testing.assert_allclose(counts[1, :, getattr(habits, column)], expected, rtol=1e-6)
     assert not counts[2].any()
 

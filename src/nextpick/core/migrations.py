@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nextpick.core.migrations_larc import larc_from_1, larc_from_2
-from nextpick.core.migrations_piagnn import piagnn_from_1
+from nextpick.core.migrations_piagnn import piagnn_from_1, piagnn_from_2
 
 Manifest = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -30,6 +30,8 @@ def _from_2(manifest: Manifest, arrays: Arrays, checksum: str) -> None:
         details["forgotten"] = {}
     if manifest["kind"] == "larc":
         larc_from_2(details, arrays, manifest["identity"]["trained_until"])
+    if manifest["kind"] == "piagnn":
+        piagnn_from_2(details, arrays)
 
 
 _STEPS: list[Callable[[Manifest, Arrays, str], None]] = [_from_1, _from_2]

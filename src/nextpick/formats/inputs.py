@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from nextpick.core.catalogue import Catalogue
 from nextpick.core.provenance import Provenance
 from nextpick.formats.clicks import read_clicks
 from nextpick.formats.item_key import Logged
@@ -55,6 +56,14 @@ def read_rating_input(
         ratings, columns, reading, rating_low=rating_low, like_threshold=like_threshold
     )
     return _completed(log, provenance, items, columns, reading, USUAL_GAP_MINUTES, announce)
+
+
+def read_later_items(items: Source, catalogue: Catalogue, columns: Columns, reading: Reading) -> pd.DataFrame:
+    """An item table that comes with no log, for a model that has this catalogue."""
+    ids = catalogue.ids.ids
+    return read_items(items, columns, reading, logged=Logged(pd.Series(ids, dtype="category"), learned=ids))[
+        0
+    ]
 
 
 def _completed(

@@ -14,8 +14,9 @@ from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.queries import Query
 from nextpick.sessions.ranking.bags import Bags, admitted, taken
+from nextpick.sessions.ranking.jobs import TRENDING
 from nextpick.sessions.ranking.lists import Lists
-from nextpick.sessions.ranking.path import TRENDING, Ranker, Request
+from nextpick.sessions.ranking.path import Ranker, Request
 from nextpick.sessions.ranking.reasons import reasons_for
 
 _MOST_SCORES = 1 << 23
@@ -23,7 +24,7 @@ _MOST_SCORES = 1 << 23
 
 @dataclass(frozen=True)
 class Answer:
-    """`allowed` goes on from the catalogue over the query's strangers."""
+    """`allowed` goes on from the catalogue over the items outside it."""
 
     ranker: Ranker
     query: Query
@@ -46,7 +47,7 @@ class Answer:
                 chosen = rows[start : start + size]
                 prefixes, request = self.query.prefixes[chosen], self._request(job)
                 rank = partial(self.ranker.rank, prefixes, request=request)
-                items, scores = self.rules.top(rank, k, len(self.query.strangers))
+                items, scores = self.rules.top(rank, k, self.query.numbering.outside)
                 lists.items[chosen, : items.shape[1]], lists.scores[chosen, : items.shape[1]] = items, scores
         return lists
 
@@ -92,7 +93,7 @@ class Answer:
         outside = codes >= len(catalogue)
         columns = catalogue.columns(np.where(outside, 0, codes))
         if outside.any():
-            columns["item"][outside] = self.query.strangers.decode(codes[outside] - len(catalogue))
+            columns["item"][outside] = self.query.numbering.ids(codes[outside])
             if "title" in columns:
                 columns["title"][outside] = ""
         return columns

@@ -12,6 +12,8 @@ import pandas as pd
 
 from nextpick.core.catalogue import Catalogue
 from nextpick.core.errors import NextpickError
+from nextpick.core.events import Event, Visit
+from nextpick.core.forgotten import Forgotten
 from nextpick.core.identity import Identity
 from nextpick.core.model_file import ModelFile
 from nextpick.core.recommender import Recommender
@@ -22,7 +24,7 @@ from nextpick.core.vocabulary import UNKNOWN, as_id
 from nextpick.sessions import storage
 from nextpick.sessions.answers import Answer
 from nextpick.sessions.explaining import graph_edges, interest_weights
-from nextpick.sessions.queries import IdLists, Query, checked_goal, id_lists, numbered
+from nextpick.sessions.queries import IdLists, Query, checked_goal, id_lists
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import piagnn_settings
@@ -76,7 +78,11 @@ class PIAGNN(Recommender):
 
     @property
     def catalogue(self) -> Catalogue:
-        return self.state.catalogue
+        return self.state.observed.catalogue
+
+    @property
+    def forgotten(self) -> Forgotten:
+        return self.state.forgotten
 
     @property
     def input_summary(self) -> dict[str, Any] | None:
@@ -119,6 +125,50 @@ class PIAGNN(Recommender):
         raw, table, provenance = workflow.read(clicks, items, how, learned=self.items.ids)
         new, provenance = workflow.new_sessions(self.state, raw, provenance, how.sessions)
         return self._adopt(workflow.learn_update(self.state, new, table, provenance))
+
+    def observe(self, clicks: Table, columns: Names = None, reading: Names = None) -> None:
+        from nextpick.sessions.input_options import InputOptions
+        from nextpick.sessions.live.tables import new_events
+
+        if isinstance(clicks, pd.DataFrame) and clicks.empty:
+            return
+        how = InputOptions.given(columns, reading, None).over(self.state.input_options)
+        events, keys = new_events(self.state, clicks, how)
+        self.state.observed.add(events, pause=self._pause, keys=keys)
+
+    def observe_events(self, events: Iterable[Event], counted: bool = True) -> None:
+        if forgotten := self.forgotten:
+            events = (
+                event
+                for event in events
+                if event.user is None or not forgotten.covers(event.user, event.time)
+            )
+        self.state.observed.add(events, counted, self._pause)
+
+    def observe_items(self, items: Table, columns: Names = None, reading: Names = None) -> None:
+        from nextpick.formats.inputs import read_later_items
+        from nextpick.sessions.input_options import InputOptions
+
+        how = InputOptions.given(columns, reading, None).over(self.state.input_options)
+        table = read_later_items(items, self.catalogue, how.columns, how.reading)
+        self.state.observed.relist(self.catalogue.extended(table=table))
+
+    def visit(self, session_id: Any) -> Visit:
+        return self.state.observed.visit(as_id(session_id))
+
+    def forget(self, user: Any) -> None:
+        # A clock that runs ahead must not keep any of their events.
+        newest = max(self.state.observed.times.max(initial=0), self.state.log.times.max(initial=0))
+        self.forget_all(Forgotten.of(user) | Forgotten.of(user, int(newest)))
+
+    def forget_all(self, forgotten: Forgotten) -> None:
+        from nextpick.sessions.forgetting import without_users
+
+        state = without_users(self.state, forgotten)
+        if state.users is self.state.users:
+            self.state = state  # the indexes still hold
+        else:
+            self._adopt(state)
 
     def recommend(
         self,
@@ -192,7 +242,7 @@ class PIAGNN(Recommender):
         )
         if len(lists) != len(query.prefixes):
             raise NextpickError(f"Got {len(query.prefixes)} sessions but {len(lists)} lists of items.")
-        codes = numbered(self.items, query.strangers, list(chain.from_iterable(lists)))
+        codes = query.numbering.codes(list(chain.from_iterable(lists)))
         offsets = np.cumsum([0, *map(len, lists)])
         answer = self._answer(query, checked_goal(goal), False, False, allow, deny, where, max_per_category)
         given = Bags.of_ranges(codes, offsets[:-1], offsets[1:])
@@ -212,11 +262,16 @@ class PIAGNN(Recommender):
 
         A baseline that only counts gives its scores for a session of this one click.
         """
+        if self.state.observed.item_code(item) >= len(self.state.catalogue):
+            filters: dict[str, Any] = {"allow": allow, "deny": deny, "where": where}
+            lists = self.recommend([[item]], k, max_per_category=max_per_category, **filters)
+            return lists.drop(columns=["session", "fallback", "unknown_clicks"])
         code, rules = self._code(item), self._rules(allow, deny, where, max_per_category)
         scores = self._ranker.similarities(code)
+        scores = np.pad(scores, (0, len(self.catalogue) - len(scores)), constant_values=scores.min() - 1)
         scores[code] = -np.inf
-        lists = rules.top(partial(top_k_rows, scores[None], allowed=rules.allowed), checked_k(k))
-        codes, scores = (part[lists[0] != UNKNOWN] for part in lists)
+        best = rules.top(partial(top_k_rows, scores[None], allowed=rules.allowed), checked_k(k))
+        codes, scores = (part[best[0] != UNKNOWN] for part in best)
         described = self.catalogue.columns(codes)
         ranks = np.arange(1, len(codes) + 1)
         return pd.DataFrame({"rank": ranks, "item": described.pop("item"), "score": scores, **described})
@@ -252,6 +307,12 @@ class PIAGNN(Recommender):
         self.__dict__.pop("_ranker", None)
         return self
 
+    @property
+    def _pause(self) -> float:
+        """In microseconds. Only a log with no session ids was cut at its pauses."""
+        has_ids = "session" in (self.input_summary or {}).get("columns", ["session"])
+        return np.inf if has_ids else 60e6 * self.state.input_options["sessions"]["gap_minutes"]
+
     @cached_property
     def _ranker(self) -> Ranker:
         return Ranker(self.state)
@@ -275,10 +336,10 @@ class PIAGNN(Recommender):
         )
         rules = self._rules(allow, deny, where, max_per_category)
         allowed = np.ones(len(self.catalogue), bool) if rules.allowed is None else rules.allowed
-        if len(query.strangers):
+        for strangers in filter(len, (self.state.observed.strangers, query.numbering.own)):
             # The item table says nothing of these, so they meet no condition.
             outside = allowed_items(
-                query.strangers, [] if where else allow, [*(deny or ()), *self.settings.never_show]
+                strangers, [] if where else allow, [*(deny or ()), *self.settings.never_show]
             )
             allowed = np.append(allowed, np.asarray(outside))
         jobs = self._ranker.assigned(
@@ -289,7 +350,9 @@ class PIAGNN(Recommender):
         )
 
     def _code(self, item: Any) -> int:
-        code = self.items.code(item)
+        code = self.state.catalogue.ids.code(item)
+        if code == UNKNOWN and self.state.observed.item_code(item) != UNKNOWN:
+            raise NextpickError(f"The network has not learned the item {item!r} yet. An update teaches it.")
         if code == UNKNOWN:
             raise NextpickError(
                 f"Unknown item {item!r}: it is not among the model's {len(self.items):,} items."

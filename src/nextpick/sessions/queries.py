@@ -13,18 +13,42 @@ from nextpick.core.requests import id_list
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary, as_id
 from nextpick.sessions.data.kinds import CART, CLICK, KINDS, UNDO
 from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.ranking.jobs import GOALS
 from nextpick.sessions.state import State
 
 IdLists = Iterable[Iterable[Any]]
 
 
+class Numbering:
+    """Items as numbers: the catalogue's, then the observed strangers, and then the request's `own`."""
+
+    def __init__(self, observed: Observed) -> None:
+        self.observed, self.own = observed, Vocabulary()
+
+    @property
+    def outside(self) -> int:
+        """How many of them the item table says nothing of."""
+        return len(self.observed.strangers) + len(self.own)
+
+    def codes(self, ids: list[Any]) -> np.ndarray:
+        """Only a missing value is UNKNOWN."""
+        observed = self.observed
+        codes = [UNKNOWN if item is None else observed.item_code(item) for item in ids]
+        for place, item in enumerate(ids) if UNKNOWN in codes else ():
+            if codes[place] == UNKNOWN and pd.api.types.is_scalar(item) and not pd.isna(item) and as_id(item):
+                codes[place] = observed.item_count + self.own.add(item)
+        return np.array(codes, np.int32)
+
+    def ids(self, codes: np.ndarray) -> list[str]:
+        known = self.observed.item_count
+        return [self.observed.item_id(code) if code < known else self.own.ids[code - known] for code in codes]
+
+
 @dataclass(frozen=True)
 class Query:
-    """`strangers` are the ids outside the catalogue, numbered on from its end."""
-
     prefixes: Prefixes
-    strangers: Vocabulary
+    numbering: Numbering
     unknown_clicks: np.ndarray
 
     @classmethod
@@ -36,23 +60,23 @@ class Query:
         events: IdLists | None = None,
         as_sets: bool = False,
     ) -> Self:
-        clicks, strangers = id_lists(sessions, "sessions", "Each session"), Vocabulary()
+        clicks, numbering = id_lists(sessions, "sessions", "Each session"), Numbering(state.observed)
         if (as_sets or state.orders) and events is None:
             clicks = [
                 list(dict.fromkeys(as_id(item) for item in session if item is not None)) for session in clicks
             ]
         sizes = [len(session) for session in clicks]
         offsets = np.cumsum([0, *sizes])
-        owners = (
-            np.full(len(clicks), UNKNOWN, np.int32)
-            if users is None
-            else state.users.encode(id_list(users, "users"))
-        )
-        if len(owners) != len(clicks):
+        named = [None] * len(clicks) if users is None else id_list(users, "users")
+        if len(named) != len(clicks):
             raise NextpickError(
-                f"Got {len(clicks)} sessions but {len(owners)} users. Use None for an anonymous one."
+                f"Got {len(clicks)} sessions but {len(named)} users. Use None for an anonymous one."
             )
-        seen = numbered(state.catalogue.ids, strangers, list(chain.from_iterable(clicks)))
+        owners = state.users.encode(named)
+        visitors = (
+            state.observed.users.encode(named) if users is not None and len(state.observed.users) else None
+        )
+        seen = numbering.codes(list(chain.from_iterable(clicks)))
         usual = CART if as_sets and state.main_kind == CLICK else state.main_kind
         kinds = np.full(len(seen), usual, np.int8) if events is None else _kinds(events, sizes)
         if as_sets or state.orders:
@@ -60,24 +84,17 @@ class Query:
             order = np.lexsort((seen, kinds == UNDO, np.repeat(np.arange(len(sizes)), sizes)))
             seen, kinds = seen[order], kinds[order]
         items = np.where(seen < len(state.catalogue), seen, np.int32(UNKNOWN))
-        unknown = np.diff(np.append(0, np.cumsum(items == UNKNOWN))[offsets])
-        prefixes = Prefixes(
-            items, offsets[:-1], offsets[1:], owners, state.latest_sessions[owners], kinds, seen
+        unknown = np.diff(
+            np.append(0, np.cumsum((seen == UNKNOWN) | (seen >= state.observed.item_count)))[offsets]
         )
-        return cls(prefixes.after_undos(), strangers, unknown)
+        prefixes = Prefixes(
+            items, offsets[:-1], offsets[1:], owners, state.latest_sessions[owners], kinds, seen, visitors
+        )
+        return cls(prefixes.after_undos(), numbering, unknown)
 
 
 def id_lists(values: IdLists, name: str, each: str) -> list[list[Any]]:
     return [id_list(part, each) for part in id_list(values, name)]
-
-
-def numbered(known: Vocabulary, strangers: Vocabulary, ids: list[Any]) -> np.ndarray:
-    """Ids that are not `known` join `strangers`. Only a missing value is UNKNOWN."""
-    codes = known.encode(ids)
-    for place in np.flatnonzero(codes == UNKNOWN):
-        if pd.api.types.is_scalar(ids[place]) and not pd.isna(ids[place]) and as_id(ids[place]):
-            codes[place] = len(known) + strangers.add(ids[place])
-    return codes
 
 
 def checked_goal(goal: Any) -> str:

@@ -10,12 +10,14 @@ import torch
 from scipy import sparse
 
 from nextpick.core.catalogue import Catalogue
+from nextpick.core.forgotten import Forgotten
 from nextpick.core.identity import Identity
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
 from nextpick.sessions.data.kinds import CLICK
 from nextpick.sessions.data.ledger import Ledger
 from nextpick.sessions.data.log import SessionLog
 from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.network.content import MOST_CATEGORIES, Content, TitleFeatures
 from nextpick.sessions.network.graphs import Graphs, build_graphs
 from nextpick.sessions.network.weights import Weights
@@ -45,6 +47,12 @@ class State:
     input_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # how its log was read and cut
     input_summary: dict[str, Any] | None = None
     identity: Identity = field(default_factory=Identity)
+    forgotten: Forgotten = field(default_factory=Forgotten)
+    observed: Observed = field(default_factory=lambda: Observed(Catalogue()))
+
+    def __post_init__(self) -> None:
+        if len(self.observed.catalogue) < len(self.catalogue):
+            object.__setattr__(self, "observed", Observed(self.catalogue))
 
     @cached_property
     def latest_sessions(self) -> np.ndarray:

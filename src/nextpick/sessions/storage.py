@@ -4,10 +4,12 @@ import numpy as np
 from scipy import sparse
 
 from nextpick.core.catalogue import Catalogue
+from nextpick.core.forgotten import Forgotten
 from nextpick.core.model_file import ModelFile
 from nextpick.core.vocabulary import Vocabulary
 from nextpick.sessions.data.ledger import Ledger
 from nextpick.sessions.data.log import SessionLog
+from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.network.content import TitleFeatures
 from nextpick.sessions.network.weights import Weights
 from nextpick.sessions.ranking.reranker import Plan, Reranker
@@ -21,12 +23,17 @@ _SPARSE = ("data", "indices", "indptr")
 
 def to_file(state: State) -> ModelFile:
     details, arrays = state.catalogue.to_stored()
+    (observed, events), listed = state.observed.to_stored(), state.observed.catalogue
+    relisted, columns = (None, {}) if listed is state.catalogue else listed.to_stored()
     details |= {name: getattr(state, name) for name in _PLAIN} | {
         "settings": state.settings.model_dump(),
         "users": state.users.ids,
         "words": state.titles.vocabulary,
         "horizon": state.ledger.horizon,
         "links": list(state.links),
+        "forgotten": dict(state.forgotten.times),
+        "observed": observed,
+        "relisted": relisted,
         "rankers": {job: ranker.plan._asdict() for job, ranker in state.rankers.items()},
     }
     groups = {
@@ -34,6 +41,8 @@ def to_file(state: State) -> ModelFile:
         "titles": state.titles.arrays(),
         "log": state.log.arrays(),
         "archive": state.archive.arrays(),
+        "observed": events,
+        "relisted": columns,
         "ledger": {"keys": state.ledger.keys, "times": state.ledger.times},
         **{
             f"links.{name}": {part: getattr(links, part) for part in _SPARSE}
@@ -50,6 +59,8 @@ def from_file(stored: ModelFile) -> State:
     device = "cpu" if details["settings"]["device"] == "cpu" else "auto"
     settings = PIAGNNSettings.parse(details["settings"] | {"device": device})
     catalogue = Catalogue.from_stored(details, arrays)
+    relisted = details["relisted"]
+    listed = Catalogue.from_stored(relisted, group(arrays, "relisted")) if relisted else catalogue
     shape = len(catalogue), len(catalogue)
     return State(
         settings=settings,
@@ -70,6 +81,8 @@ def from_file(stored: ModelFile) -> State:
             for job, plan in details["rankers"].items()
         },
         identity=stored.identity,
+        forgotten=Forgotten(details["forgotten"]),
+        observed=Observed.from_stored(listed, details["observed"], group(arrays, "observed")),
         **{name: details[name] for name in _PLAIN},
     )
 

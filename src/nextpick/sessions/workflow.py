@@ -10,9 +10,7 @@ import pandas as pd
 
 from nextpick.core.identity import Identity
 from nextpick.core.provenance import Provenance
-from nextpick.formats.inputs import read_click_input
-from nextpick.formats.item_key import Logged
-from nextpick.formats.items import read_items
+from nextpick.formats.inputs import read_click_input, read_later_items
 from nextpick.formats.ordering import microseconds
 from nextpick.formats.sources import Source
 from nextpick.sessions.data.cleaning import form_sessions
@@ -126,10 +124,7 @@ def learn_update(
 
 def learn_items(state: State, items: Source, how: InputOptions) -> State:
     """A copy that knows a new item table, with no new events."""
-    ids = state.catalogue.ids.ids
-    table = read_items(
-        items, how.columns, how.reading, logged=Logged(pd.Series(ids, dtype="category"), learned=ids)
-    )[0]
+    table = read_later_items(items, state.catalogue, how.columns, how.reading)
     nothing = pd.DataFrame({"session": [], "item": []}, dtype=int)
     return _released(learn_period(state, (nothing, make_pairs(nothing)), table), simulated=False)
 

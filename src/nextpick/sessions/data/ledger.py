@@ -1,5 +1,6 @@
 """Which events a model has already learned, so that exports may overlap and rows may arrive late."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -25,22 +26,27 @@ def with_keys(events: pd.DataFrame) -> pd.DataFrame:
     cut = np.partition(times, -MOST_EVENTS)[-MOST_EVENTS] if len(times) > MOST_EVENTS else _DAWN
     rows = np.flatnonzero(times >= cut)
 
-    def hashed_ids(column: str) -> np.ndarray:
+    def hashed(column: str) -> np.ndarray:
         codes, used = pd.factorize(events[column].cat.codes.to_numpy()[rows])
-        return pd.util.hash_array(np.asarray(events[column].cat.categories[used], object), categorize=False)[
-            codes
-        ]
+        return hashed_ids(events[column].cat.categories[used])[codes]
 
-    names[rows] = hashed_ids("session" if "session" in events else "user")
-    hashed = pd.util.hash_array(
-        pd.util.hash_array(pd.util.hash_array(times[rows]) ^ names[rows]) ^ hashed_ids("item")
-    )
-    alike = hashed ^ kinds_of(events)[rows].astype(np.uint64)
+    names[rows] = hashed("session" if "session" in events else "user")
+    keys[rows] = hashed_events(times[rows], names[rows], hashed("item"), kinds_of(events)[rows])
+    return events.assign(key=keys, name=names)
+
+
+def hashed_ids(ids: Sequence[str] | pd.Index) -> np.ndarray:
+    return pd.util.hash_array(np.asarray(ids, object), categorize=False)
+
+
+def hashed_events(times: np.ndarray, names: np.ndarray, items: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """`names` and `items` are hashes of ids."""
+    hashed = pd.util.hash_array(pd.util.hash_array(pd.util.hash_array(times) ^ names) ^ items)
+    alike = hashed ^ kinds.astype(np.uint64)
     repeats = np.flatnonzero(pd.Series(alike).duplicated())
     turns = pd.Series(repeats).groupby(alike[repeats]).cumcount().to_numpy() + 1
     hashed[repeats] ^= pd.util.hash_array(turns)
-    keys[rows] = hashed
-    return events.assign(key=keys, name=names)
+    return hashed
 
 
 def keys_of(sessions: pd.DataFrame) -> np.ndarray:
@@ -59,6 +65,10 @@ class Ledger:
 
     def holds(self, keys: np.ndarray) -> np.ndarray:
         return pd.Series(keys).isin(self.keys).to_numpy()
+
+    def without(self, keys: np.ndarray) -> Self:
+        kept = ~pd.Series(self.keys).isin(keys).to_numpy()
+        return type(self)(self.keys[kept], self.times[kept], self.horizon)
 
     def extended(self, events: pd.DataFrame) -> Self:
         if "key" not in events or events.empty:

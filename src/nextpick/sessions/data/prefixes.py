@@ -30,6 +30,7 @@ class Prefixes:
     earlier: np.ndarray  # the user's latest earlier session in the model's log, or NONE
     kinds: np.ndarray
     seen: np.ndarray  # every event's item. Those outside the catalogue have numbers past its end.
+    visitors: np.ndarray | None = None  # the users in the numbers of the observed events, if any is there
 
     def __len__(self) -> int:
         return len(self.first)
@@ -37,7 +38,8 @@ class Prefixes:
     def __getitem__(self, chosen: slice | np.ndarray) -> Self:
         rows = (part[chosen] for part in (self.first, self.stop, self.users, self.earlier))
         first, stop, users, earlier = rows
-        return type(self)(self.items, first, stop, users, earlier, self.kinds, self.seen)
+        visitors = None if self.visitors is None else self.visitors[chosen]
+        return type(self)(self.items, first, stop, users, earlier, self.kinds, self.seen, visitors)
 
     @property
     def targets(self) -> np.ndarray:
@@ -55,9 +57,9 @@ class Prefixes:
         return offsets, self.items[known[places]]
 
     def anonymised(self, chosen: np.ndarray) -> Self:
-        return replace(
-            self, users=np.where(chosen, UNKNOWN, self.users), earlier=np.where(chosen, NONE, self.earlier)
-        )
+        users, earlier = np.where(chosen, UNKNOWN, self.users), np.where(chosen, NONE, self.earlier)
+        visitors = None if self.visitors is None else np.where(chosen, UNKNOWN, self.visitors)
+        return replace(self, users=users, earlier=earlier, visitors=visitors)
 
     def after_undos(self) -> Self:
         """A copy in which each prefix's undone events are undos too, and have no item.

@@ -15,10 +15,12 @@ from nextpick.sessions.data.cleaning import (
 )
 from nextpick.sessions.data.kinds import CLICK, KINDS
 from nextpick.sessions.data.ledger import NO_KEY, keys_of
+from nextpick.sessions.forgetting import forgotten_rows
 from nextpick.sessions.settings import SessionRules
 from nextpick.sessions.state import State
 
 LEARNED = "events that the model has learned already"
+FORGOTTEN = "events of users who asked to be forgotten"
 
 
 def new_sessions(
@@ -32,6 +34,9 @@ def new_sessions(
             "Only one of this log and the model's first has session ids, and their times overlap, "
             "so learned events cannot be recognised. Export the same columns, or only later events."
         )
+    if (is_forgotten := forgotten_rows(clicks, state.forgotten)).any():
+        clicks, provenance = clicks[~is_forgotten], provenance.after({FORGOTTEN: is_forgotten.sum()})
+        require_pairs(len(clicks), provenance, "learn from", "The model is unchanged.")
     has_kinds = "event" in clicks
     if not has_kinds and state.main_kind != CLICK:
         clicks = clicks.assign(event=pd.Categorical.from_codes(np.full(len(clicks), state.main_kind), KINDS))

@@ -40,7 +40,11 @@ class Examples:
     def units(self) -> np.ndarray:
         """What an interval resamples: the user where a list is made for them alone, and else the session."""
         prefixes = self.prefixes
-        return np.where(prefixes.stop == prefixes.first, -1 - prefixes.users, self.sessions)
+        return np.where(
+            (prefixes.stop == prefixes.first) & (prefixes.users != UNKNOWN),
+            -1 - prefixes.users,
+            self.sessions,
+        )
 
     def targets(self) -> tuple[Bags, np.ndarray]:
         """Each example's right items, and the row of each."""

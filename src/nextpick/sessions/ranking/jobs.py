@@ -63,6 +63,13 @@ JOBS = {
     "purchase": Job("Next purchase", 20, *_acting("purchase_rule"), exclude_seen=False),
 }
 HOME_JOBS, GOALS = ("home", "home_new"), {"cart": CART, "purchase": PURCHASE}
+TRENDING = "trending"  # the job of a request about which nothing is known
+LIVE = "live"  # the ranker that weighs observed events against the trained scores
+
+
+def live_jobs(state: State) -> tuple[str, ...]:
+    """The jobs that the live ranker serves. It is fitted on the first two, and the others have its rule."""
+    return ("basket", TRENDING) if state.orders else ("new", TRENDING, "next")
 
 
 def supported_jobs(state: State) -> list[str]:

@@ -12,19 +12,29 @@ from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.kinds import UNDO
 from nextpick.sessions.data.prefixes import NONE, Prefixes
 from nextpick.sessions.ranking.bags import Bags, admitted, packed, taken
+from nextpick.sessions.ranking.blend import Blend
 from nextpick.sessions.ranking.evidence.actions import NEWNESS
 from nextpick.sessions.ranking.evidence.batch import SOURCES, Batch
 from nextpick.sessions.ranking.evidence.groups import Candidates
 from nextpick.sessions.ranking.evidence.memory import Memory
-from nextpick.sessions.ranking.jobs import GOALS, HOME_JOBS, JOBS, NETWORK_ALONE, supported_jobs
+from nextpick.sessions.ranking.jobs import (
+    GOALS,
+    HOME_JOBS,
+    JOBS,
+    LIVE,
+    NETWORK_ALONE,
+    TRENDING,
+    live_jobs,
+    supported_jobs,
+)
 from nextpick.sessions.ranking.lists import FirstRanker, Lists, Opinion
 from nextpick.sessions.ranking.network import NetworkRanker
 from nextpick.sessions.ranking.reranker import PRIOR, Plan
 from nextpick.sessions.state import State
 
-TRENDING = "trending"  # the job of a request about which nothing is known
 DEPTH = 100  # how many of the first ranker's best are candidates
 _COLD_DEPTH = 20
+_LIVE_SOURCES = ("followers", "rising")
 _MOST_SESSIONS, _MOST_SCORES = 512, 1 << 24  # in one batch
 
 
@@ -87,6 +97,7 @@ class Ranker:
         )
         # A baseline's baskets must be its own, and not those of the rule that it is compared with.
         self._first_alone = set() if settings.entry.family == "piagnn" else {"basket"}
+        self._every_item = np.zeros(0, np.int64)
 
     def without_rankers(self) -> "Ranker":
         """The same model with each job left to its rule, which for the next click is the network alone."""
@@ -111,13 +122,16 @@ class Ranker:
             )
             > 0
         )
-        if job in GOALS:
-            standing = np.append(0, np.cumsum((prefixes.seen != UNKNOWN) & (prefixes.kinds != UNDO)))
-            has_events = standing[prefixes.stop] > standing[prefixes.first]
-        is_known = ~has_events & (prefixes.users != UNKNOWN) & self.state.settings.home_page
+        if job in GOALS or (self.is_live(job) and not has_events.all()):
+            is_usable = (
+                prefixes.seen != UNKNOWN if job in GOALS else self.state.observed.has_seen(prefixes.seen)
+            )
+            standing = np.append(0, np.cumsum(is_usable & (prefixes.kinds != UNDO)))
+            has_events |= standing[prefixes.stop] > standing[prefixes.first]
+        is_known = ~has_events & self.state.settings.home_page
         if is_known.any():
-            histories = self.memory.histories
-            is_known &= histories.stop[prefixes.users] > histories.first[prefixes.users]
+            histories = self.memory.histories_of(prefixes, self.state.observed)
+            is_known &= histories.stop > histories.first
         chosen = {
             job: has_events,
             HOME_JOBS[bool(exclude_history)]: is_known,
@@ -133,6 +147,10 @@ class Ranker:
                 replace(log.prefixes(np.zeros(1, np.int64)), stop=np.ones(1, np.int64)), 1, Request.usual(job)
             )
         return self
+
+    def is_live(self, job: str) -> bool:
+        """Whether observed events move this job's lists. A baseline stays itself, but for its fallback."""
+        return self.state.observed.is_counting and (job == TRENDING or not self._first_alone)
 
     def plan(self, job: str) -> Plan:
         if job in self.state.rankers:
@@ -156,17 +174,18 @@ class Ranker:
         size = min(max(_MOST_SCORES // (self.first.scores_each + 64 * k), 4), _MOST_SESSIONS)
         allowed = request.allowed
         if allowed is None:
-            allowed = np.ones(max(self.memory.item_count, prefixes.seen.max(initial=0) + 1), bool)
-            barred_ids = self.state.catalogue.ids.encode(self.state.settings.never_show)
-            allowed[barred_ids[barred_ids != UNKNOWN]] = False
+            observed = self.state.observed
+            allowed = np.ones(max(observed.item_count, prefixes.seen.max(initial=0) + 1), bool)
+            codes = map(observed.item_code, self.state.settings.never_show)
+            allowed[[code for code in codes if code != UNKNOWN]] = False
         for start in range(0, len(prefixes), size):
             part = prefixes[start : start + size]
             barred = Bags.of_ranges(part.seen, part.first, part.stop if request.exclude_seen else part.first)
             if request.exclude_history:
-                barred = barred.beside(self.memory.histories.all_items(part.users))
+                barred = barred.beside(self.memory.histories_of(part, self.state.observed).all_items())
             yield (
                 slice(start, start + size),
-                Batch(self.memory, part, request.job == "basket", allowed, barred),
+                Batch(self.memory, self.state.observed, part, request.job == "basket", allowed, barred),
             )
 
     def candidates(self, batch: Batch, job: str, plan: Plan, k: int = 0) -> tuple[Candidates, Lists]:
@@ -174,7 +193,7 @@ class Ranker:
         first = self._first_pass(batch, job)
         proposed = [
             first.best(_COLD_DEPTH, self.memory.is_cold).items if name == "cold" else SOURCES[name](batch)
-            for name in plan.sources
+            for name in (*plan.sources, *(_LIVE_SOURCES if self.is_live(job) else ()))
         ]
         best = first.best(k if plan is NETWORK_ALONE else max(k, DEPTH))
         head = Lists(best.items[:, :DEPTH], best.scores[:, :DEPTH])
@@ -194,6 +213,27 @@ class Ranker:
         return Candidates(batch, items, self._first_pass(batch, job).scores(items))
 
     def scores(self, found: Candidates, job: str) -> np.ndarray:
+        scores = self.trained_scores(found, job)
+        if not self.is_live(job):
+            return scores
+        ranker = self.state.rankers.get(LIVE) if job in live_jobs(self.state) else None
+        scores = Blend.of(found, self.log_odds(found, job, scores)).scores(ranker)
+        return np.exp(scores, where=scores > -np.inf, out=scores) if job == TRENDING else scores
+
+    def log_odds(self, found: Candidates, job: str, trained: np.ndarray) -> np.ndarray:
+        """The trained scores, or recent popularity for a session of which only observed events know."""
+        if job not in ("next", "new", TRENDING):
+            return trained
+        is_blind = np.isnan(found.first_scores).all(axis=1, keepdims=True)
+        if not is_blind.any():
+            return trained
+        popular = np.log(found.of_items(self.memory.shares) + 0.1 / (len(self.state.log.items) + 1))
+        return np.where(is_blind & (found.items != UNKNOWN), popular, trained)
+
+    def trained_scores(self, found: Candidates, job: str) -> np.ndarray:
+        """Without what has been observed since."""
+        if job == TRENDING:
+            return np.where(found.items == UNKNOWN, -np.inf, found.of_items(self.memory.shares))
         real, evidence = found.items != UNKNOWN, found.evidence(self.plan(job).evidence)
         if job not in self.state.rankers:
             return np.where(real, evidence[..., PRIOR], -np.inf)
@@ -217,7 +257,9 @@ class Ranker:
         """Of any [requests, n] items. Those that nothing is known of come last, in their given order."""
         found = self.given(batch, job, items)
         is_known = found.of_items(self._with_evidence)
-        scores = found.of_items(self.memory.shares) if job == TRENDING else self.scores(found, job)
+        if self.is_live(job):
+            is_known |= self.state.observed.has_seen(items)
+        scores = self.scores(found, job)
         scores = np.where(
             is_known | (found.actions[..., NEWNESS] > 0) if job in GOALS else is_known, scores, np.nan
         )
@@ -230,31 +272,45 @@ class Ranker:
         if best.items.shape[1] > DEPTH:
             # The first ranker's later items stay below the candidates, in their order.
             tail = best.scores[:, DEPTH:]
-            if self.plan(job) is not NETWORK_ALONE:
+            if self.plan(job) is not NETWORK_ALONE or self.is_live(job):
                 tail = tail + (
                     _lowest(scores) - np.nan_to_num(best.scores[:, DEPTH - 1 : DEPTH], neginf=0) - 1e-3
                 )
             items, scores = _joined(batch, items, scores, best.items[:, DEPTH:], tail)
         if ((items != UNKNOWN).sum(axis=1) < k).any():
-            rest = batch.leading(self.memory.trending, k + items.shape[1])
+            rest = batch.leading(self._fillers(), k + items.shape[1])
             below = _lowest(scores) - 1 - (rest != UNKNOWN).cumsum(axis=1) / len(batch.allowed)
             items, scores = _joined(batch, items, scores, rest, below)
         return _top(items, scores, k)
 
     def _trending(self, batch: Batch, k: int) -> Lists:
-        items = batch.leading(self.memory.trending, k)
-        return _top(items, np.where(items == UNKNOWN, -np.inf, self.memory.shares[items]), k)
+        found = self.trending_candidates(batch, k)
+        return _top(found.items, self.scores(found, TRENDING), k)
+
+    def trending_candidates(self, batch: Batch, k: int) -> Candidates:
+        if self.is_live(TRENDING):
+            items = np.hstack([batch.leading(self._fillers(), max(k, DEPTH)), SOURCES["rising"](batch)])
+            items = packed(items, admitted(items, batch.allowed, batch.barred))
+        else:
+            items = batch.leading(self._fillers(), k)
+        return Candidates(batch, items, np.full(items.shape, np.nan))
+
+    def _fillers(self) -> np.ndarray:
+        """Every item that the model knows of, the trending ones first."""
+        if len(self._every_item) != (count := self.state.observed.item_count):
+            self._every_item = np.append(self.memory.trending, np.arange(self.memory.item_count, count))
+        return self._every_item
 
     def _first_pass(self, batch: Batch, job: str) -> _FirstPass:
         prefixes, known = batch.prefixes, self.first.known
         if job in HOME_JOBS:
             # The user's latest events stand in for a session.
-            histories, users = self.memory.histories, prefixes.users
-            log, earlier = histories.log, np.full(len(users), NONE)
+            histories, users = batch.histories, prefixes.users
+            items, earlier = histories.trained_items, np.full(len(users), NONE)
             prefixes = Prefixes(
-                log.items, histories.first[users], histories.stop[users], users, earlier, log.kinds, log.items
+                items, histories.first, histories.stop, users, earlier, histories.log.kinds, items
             )
-        rows = np.flatnonzero(prefixes.known_clicks(known))
+        rows = np.flatnonzero(prefixes.known_clicks(known) * (job != TRENDING))
         return _FirstPass(batch, rows, self.first.read(prefixes[rows]) if len(rows) else None, known)
 
 

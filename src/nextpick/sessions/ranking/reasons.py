@@ -12,11 +12,12 @@ import numpy as np
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.kinds import CLICK
 from nextpick.sessions.ranking.bags import Bags, admitted
-from nextpick.sessions.ranking.evidence import actions, habits, step_columns
+from nextpick.sessions.ranking.blend import TREND, Blend
+from nextpick.sessions.ranking.evidence import actions, fresh, habits, step_columns
 from nextpick.sessions.ranking.evidence.batch import Batch
 from nextpick.sessions.ranking.evidence.groups import Candidates
-from nextpick.sessions.ranking.jobs import HOME_JOBS
-from nextpick.sessions.ranking.path import TRENDING, Ranker
+from nextpick.sessions.ranking.jobs import HOME_JOBS, TRENDING
+from nextpick.sessions.ranking.path import Ranker
 
 _ALL = slice(None)
 _OWN_STEPS, _USER_STEPS = (
@@ -41,9 +42,10 @@ def reasons_for(
 ) -> np.ndarray:
     """A phrase for each of the [requests, k] listed items, which is empty where no evidence raised it."""
     if job == TRENDING:
-        return np.where(
-            Candidates(batch, listed, listed).of_items(ranker.memory.shares) > 0, "trending", ""
-        ).astype(object)
+        is_popular = Candidates(batch, listed, listed).of_items(ranker.memory.shares) > 0
+        if ranker.is_live(job):
+            is_popular |= batch.observed.has_seen(listed)
+        return np.where(is_popular, "trending", "").astype(object)
     k, plan = listed.shape[1], ranker.plan(job)
     # The other candidates show what an item looks like without each kind of evidence.
     batch = replace(batch, allowed=np.ones_like(batch.allowed))
@@ -63,7 +65,7 @@ def reasons_for(
         return ranker.raw_scores(np.concatenate(list(changed.values()), axis=2), job)
 
     reasons, full = _reasons(ranker, found, job), scores({})
-    unnameable = np.append(ranker.state.catalogue.ids.encode(never_show), UNKNOWN)
+    unnameable = np.array([*map(batch.observed.item_code, never_show), UNKNOWN])
 
     def is_true(reason: _Reason) -> np.ndarray:
         holds = reason.holds[:, :k]
@@ -79,15 +81,42 @@ def reasons_for(
     drops = np.stack([(full - scores(reason.columns)) * is_true(reason) for reason in reasons])
     # Trending comes last, and is left out of the comparison, as it takes the whole first score away.
     is_strong = drops >= np.maximum(_NEAR_ENOUGH * drops[:-1].max(axis=0), _LEAST_DROP)
-    catalogue, texts = ranker.state.catalogue, np.full(listed.shape, "", object)
+    texts = np.full(listed.shape, "", object)
     for row, place in zip(*np.nonzero(is_strong.any(axis=0)), strict=True):
         reason = reasons[is_strong[:, row, place].argmax()]
         texts[row, place] = str(reason.text if isinstance(reason.text, str) else reason.text[row, place])
         if reason.origins is not None:
-            origin = reason.origins[row, place]
-            name = (catalogue.titles and catalogue.titles[origin]) or catalogue.ids.ids[origin]
-            texts[row, place] = texts[row, place].format(name)
+            texts[row, place] = texts[row, place].format(_name(batch, reason.origins[row, place]))
+    if ranker.is_live(job):
+        _add_fresh_reasons(texts, ranker, found, job, unnameable)
     return texts
+
+
+def _add_fresh_reasons(
+    texts: np.ndarray, ranker: Ranker, found: Candidates, job: str, unnameable: np.ndarray
+) -> None:
+    """For the items that owe most of their chance to observed events."""
+    batch, k = found.batch, texts.shape[1]
+    trained = ranker.log_odds(found, job, ranker.trained_scores(found, job))
+    blend, own = Blend.of(found, trained), batch.fresh.own
+    is_lifted = blend.movable & (ranker.scores(found, job) > trained + np.log(2))
+    verb = (
+        "bought"
+        if ranker.state.main_kind != CLICK or (batch.as_sets and ranker.memory.has_sales)
+        else "viewed"
+    )
+    for row, place in zip(*np.nonzero(is_lifted[:, :k]), strict=True):
+        origins = own.items[own.offsets[row] : own.offsets[row + 1]]
+        if blend.links[row, place, fresh.FOLLOWED] > _OFTEN - 0.5 and not np.isin(origins, unnameable).any():
+            name = "these" if batch.as_sets and len(origins) > 1 else _name(batch, origins[0])
+            texts[row, place] = f"often {verb} {'with' if batch.as_sets else 'after'} {name}"
+        elif blend.entries[row, place, TREND] > _OFTEN - 0.5 and not texts[row, place]:
+            texts[row, place] = "trending"
+
+
+def _name(batch: Batch, item: int) -> str:
+    titles = batch.observed.catalogue.titles or []
+    return (item < len(titles) and titles[item]) or batch.observed.item_id(item)
 
 
 def _reasons(ranker: Ranker, found: Candidates, job: str) -> list[_Reason]:

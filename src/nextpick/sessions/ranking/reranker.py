@@ -18,6 +18,7 @@ class Plan(NamedTuple):
     evidence: Sequence[str]  # groups of columns: a first score, "trends", and any others
     cold_trust: float = 1.0  # the share of its change of score that an item with no events takes
     cold_lift: float = 0.0  # added to such an item's score
+    ceilings: Sequence[float] = ()  # of the live ranker's columns: it has learned nothing about larger values
 
 
 class Reranker(nn.Module):

@@ -52,9 +52,11 @@ def with_period(state: State, period: Period, item_table: pd.DataFrame | None) -
     is_new = (clicks > 0) & (before == 0)
     _start_among_neighbours(weights.items, is_new, learned)
     weights.randomise(torch.from_numpy(np.flatnonzero(is_new)))
+    observed = state.observed.after_training(catalogue, int(later.times.max()) if len(events) else None)
     grown = replace(
         state, catalogue=catalogue, clicks=clicks, titles=titles, users=users, weights=weights,
         archive=archive, log=whole.only(stands), ledger=state.ledger.extended(events), links={},
+        observed=observed,
     )  # fmt: skip
     targets = len(state.log.items) + pairs["target"].to_numpy()
     return grown, TrainingPairs(grown, len(state.log), np.cumsum(stands)[targets[stands[targets]]] - 1)
@@ -68,7 +70,7 @@ def within_memory(state: State) -> State:
 
 
 def _catalogue(state: State, events: pd.DataFrame, item_table: pd.DataFrame | None) -> Catalogue:
-    ids, catalogue = ids_in(events["item"]), state.catalogue
+    ids, catalogue = ids_in(events["item"]), state.observed.catalogue
     if arrived := [item for item in ids if item in state.later_titles and catalogue.ids.code(item) < 0]:
         titled = pd.DataFrame({"item": arrived, "title": [state.later_titles[item] for item in arrived]})
         catalogue = catalogue.extended(table=titled)

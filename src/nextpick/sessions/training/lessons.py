@@ -15,6 +15,7 @@ from nextpick.sessions.data.kinds import KINDS
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.evaluation.examples import Examples
 from nextpick.sessions.network.weights import Weights
+from nextpick.sessions.ranking.evidence.groups import Candidates
 from nextpick.sessions.ranking.lists import FirstRanker, Opinion
 from nextpick.sessions.ranking.path import Ranker, Request
 from nextpick.sessions.ranking.reranker import Plan, Reranker
@@ -72,24 +73,21 @@ def gather(
     """From at most `most` of the examples. Candidates that the mask `doubtful` marks teach nothing."""
     examples, parts = examples[:: math.ceil(len(examples) / most) or 1], []
     for rows, batch in ranker.batches(examples.prefixes, Request.usual(job)):
-        found, asked = ranker.candidates(batch, job, plan)[0], examples[rows]
-        places, owners = asked.places(found.items), asked.targets()[0].owners
-        usable, right = (
-            (found.items != UNKNOWN) & ~found.of_items(doubtful),
-            np.zeros(found.items.shape, bool),
+        found = ranker.candidates(batch, job, plan)[0]
+        parts.append(
+            lessons_of(found, examples[rows], found.evidence(plan.evidence), ~found.of_items(doubtful))
         )
-        right[owners[places != UNKNOWN], places[places != UNKNOWN]] = True
-        arrays = (
-            found.evidence(plan.evidence),
-            usable,
-            right & usable,
-            found.of_items(ranker.memory.is_cold),
-            asked.sessions % _HELD_OUT_EVERY == 0,
-            asked.units.astype(np.int64),
-        )
-        lessons = Lessons._make(map(torch.from_numpy, arrays))
-        parts.append(lessons._replace(evidence=lessons.evidence.half()).take(lessons.right.any(dim=1)))
     return parts
+
+
+def lessons_of(found: Candidates, asked: Examples, evidence: np.ndarray, usable: np.ndarray) -> Lessons:
+    places, owners = asked.places(found.items), asked.targets()[0].owners
+    usable, right = usable & (found.items != UNKNOWN), np.zeros(found.items.shape, bool)
+    right[owners[places != UNKNOWN], places[places != UNKNOWN]] = True
+    is_cold, held_out = found.of_items(found.batch.memory.is_cold), asked.sessions % _HELD_OUT_EVERY == 0
+    arrays = evidence, usable, right & usable, is_cold, held_out, asked.units.astype(np.int64)
+    lessons = Lessons._make(map(torch.from_numpy, arrays))
+    return lessons._replace(evidence=lessons.evidence.half()).take(lessons.right.any(dim=1))
 
 
 def veiled(state: State, rng: np.random.Generator) -> State:

@@ -13,18 +13,19 @@ from torch import Tensor
 
 from nextpick.core.intervals import estimate
 from nextpick.sessions.evaluation.examples import Holdout
-from nextpick.sessions.ranking.jobs import JOBS, plan_for, supported_jobs
+from nextpick.sessions.ranking.jobs import JOBS, LIVE, live_jobs, plan_for, supported_jobs
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.ranking.reranker import PRIOR, Plan, Reranker
 from nextpick.sessions.settings import SessionRules, plenty_of
 from nextpick.sessions.state import State
 from nextpick.sessions.training.lessons import Lessons, earlier_folds, gather, veiled
 from nextpick.sessions.training.new_items import cold_lift
+from nextpick.sessions.training.replay import replayed_lessons
 from nextpick.sessions.training.trainer import seeded
 
 _PUBLISHED_MIN_CLICKS = 5
 _FEWEST_LISTS, _ENOUGH_LISTS = 300, 10_000
-_FEW_ANSWERS = 4_500
+_FEW_ANSWERS, _NO_CEILING = 4_500, 1e9
 _MOST_CLICKS, _MOST_OTHERS = 40_000, 12_000
 _ANONYMOUS_SHARE, _VEILED_EVERY = 0.1, 3
 _EPOCH_STEPS, _SMALLEST_BATCH, _EPOCHS, _RATE, _DECAY = 100, 32, 12, 0.008, 0.05
@@ -44,12 +45,26 @@ def add_second_stage(
             reranker, trials[job] = _trial(state, job, plan, teacher.lessons(job, plan, rng))
         if reranker:
             rankers[job] = reranker
+    if "time" in clicks and len(clicks) and state.settings.entry.family == "piagnn":
+        trained = Ranker(replace(state, rankers=rankers), teacher.ranker.first, teacher.ranker.memory)
+        reranker, trials[LIVE] = live_trial(trained, clicks)
+        rankers = rankers | ({LIVE: reranker} if reranker else {})
     return replace(state, rankers=rankers), trials
+
+
+def live_trial(trained: Ranker, clicks: pd.DataFrame) -> tuple[Reranker | None, dict[str, Any]]:
+    """The ranker that weighs observed events, if it beats its rule on a replay of `clicks`."""
+    with seeded(trained.state.seed) as rng:
+        parts = [part for part in replayed_lessons(trained, clicks, rng) if len(part.right)]
+        # Its first column is the rule, which must go on rising with the counts.
+        highest = [part.evidence[..., 1:].amax(dim=(0, 1)) for part in parts]
+        ceilings = [_NO_CEILING, *(torch.stack(highest).amax(dim=0).tolist() if parts else [])]
+        return _trial(trained.state, live_jobs(trained.state)[0], Plan([], [], ceilings=ceilings), parts)
 
 
 class _Teacher:
     def __init__(self, state: State, clicks: pd.DataFrame, rules: SessionRules) -> None:
-        self._state, self._clicks, self._ranker = state, clicks, Ranker(state)
+        self._state, self._clicks, self.ranker = state, clicks, Ranker(state)
         # A rarer item has a vector only because of its later clicks, and that must not be learned.
         self._doubtful = (state.clicks > 0) & (
             state.clicks < max(rules.min_item_clicks, _PUBLISHED_MIN_CLICKS)
@@ -74,7 +89,7 @@ class _Teacher:
                 )
             return gather(ranker, job, plan, examples, most // share, doubtful)
 
-        parts = of(self._ranker, self._clicks)
+        parts = of(self.ranker, self._clicks)
         if "cold" in plan.sources:
             parts += of(self._veiled, self._clicks, _VEILED_EVERY)
         self._folds, folds = tee(self._folds)

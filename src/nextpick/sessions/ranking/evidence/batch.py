@@ -10,8 +10,11 @@ from scipy import sparse
 from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.ranking.bags import Bags, admitted, taken
 from nextpick.sessions.ranking.evidence import habits
+from nextpick.sessions.ranking.evidence.fresh import Fresh
+from nextpick.sessions.ranking.evidence.habits import Histories
 from nextpick.sessions.ranking.evidence.links import as_bags, strongest
 from nextpick.sessions.ranking.evidence.memory import Memory
 
@@ -22,6 +25,7 @@ _FROM_HISTORY, _FROM_LINKS, _FROM_TRENDS, _FROM_TITLES = 100, 50, 40, 20
 @dataclass(frozen=True)
 class Batch:
     memory: Memory
+    observed: Observed
     prefixes: Prefixes
     as_sets: bool
     allowed: np.ndarray  # a mask of the catalogue, and then of the requests' items outside it
@@ -33,8 +37,16 @@ class Batch:
         return Bags.of_latest(prefixes.items, prefixes.first, prefixes.stop, _SESSION_ITEMS, fading)
 
     @cached_property
+    def histories(self) -> Histories:
+        return self.memory.histories_of(self.prefixes, self.observed)
+
+    @cached_property
     def history(self) -> Bags:
-        return self.memory.histories.latest_items(self.prefixes.users, _HISTORY_ITEMS, _HISTORY_FADING)
+        return self.histories.latest_items(_HISTORY_ITEMS, _HISTORY_FADING)
+
+    @cached_property
+    def fresh(self) -> Fresh:
+        return Fresh.of(self.observed, self.prefixes, self.histories, self.as_sets, self.memory.has_sales)
 
     def words_of(self, bags: Bags) -> Bags:
         """The weighted sum of each bag's titles, with unit length."""
@@ -66,7 +78,7 @@ def _all_own(batch: Batch) -> np.ndarray:
 
 def _favourites(batch: Batch) -> np.ndarray:
     items = batch.history.padded()
-    counts = batch.memory.histories.count(batch.prefixes.users, items)
+    counts = batch.histories.count(items)
     worth = counts[..., habits.LATE_SESSIONS] + counts[..., habits.SEASON]
     places = top_k_rows(worth, _FROM_HISTORY, admitted(items, batch.allowed, batch.barred))[0]
     return taken(items, places)
@@ -83,6 +95,8 @@ SOURCES: dict[str, Callable[[Batch], np.ndarray]] = {
     "ease": lambda batch: batch.linked(batch.session, batch.memory.links("ease_baskets"), _FROM_LINKS),
     "nearby": lambda batch: batch.linked(batch.session, batch.memory.links("cosine_sessions"), _FROM_LINKS),
     "taste": lambda batch: batch.linked(batch.history, batch.memory.links("ease_users"), _FROM_LINKS),
+    "followers": lambda batch: batch.fresh.followers(batch.allowed, batch.barred),
+    "rising": lambda batch: batch.leading(batch.fresh.rising(batch.allowed), _FROM_TRENDS),
     "titles": lambda batch: batch.linked(
         batch.words_of(batch.session), batch.memory.items_by_word, _FROM_TITLES
     ),

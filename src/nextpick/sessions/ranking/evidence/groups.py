@@ -72,7 +72,7 @@ class Candidates:
 
     @cached_property
     def habits(self) -> np.ndarray:
-        return self.batch.memory.histories.count(self.batch.prefixes.users, self.inside)
+        return self.batch.histories.count(self.items)
 
     @cached_property
     def popularity(self) -> np.ndarray:

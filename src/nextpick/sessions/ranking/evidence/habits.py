@@ -1,14 +1,18 @@
 """What the user did with each candidate in earlier sessions. Stored models depend on the columns."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.kinds import CART, PURCHASE
 from nextpick.sessions.data.log import DAY, SessionLog
-from nextpick.sessions.data.prefixes import NONE
+from nextpick.sessions.data.prefixes import NONE, spread_ranges
 from nextpick.sessions.network.kernels.common import F32, serial
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.evidence.links import give_slots
+from nextpick.sessions.ranking.scratch import scratch
 
 (
     SESSIONS,  # that hold it
@@ -35,48 +39,79 @@ COLUMNS = LOYALTY + 1
 _EVENTS_READ = 3_000
 
 
+@dataclass(frozen=True)
 class Histories:
-    """Every known user's events, oldest first. Those of user `u` are the rows `first[u]:stop[u]` of `log`."""
+    """Some users' events, oldest first. Those of the nth user are the rows `first[n]:stop[n]` of `log`."""
 
-    def __init__(self, log: SessionLog, user_count: int, item_count: int) -> None:
+    log: SessionLog
+    first: np.ndarray
+    stop: np.ndarray
+    days: np.ndarray  # before the end of the trained events
+    is_again: np.ndarray
+    trained_items: np.ndarray  # those of `log`, with UNKNOWN for any that are only observed
+    item_count: int
+
+    @classmethod
+    def of(cls, log: SessionLog, user_count: int, item_count: int, end: int) -> Self:
+        """Every user's, and then an empty one that UNKNOWN indexes. `end` is when training ends."""
         owned = np.flatnonzero(log.users != UNKNOWN)
-        self.log = mine = log.take(owned[np.argsort(log.users[owned], kind="stable")])
-        self.owners = mine.users[mine.session_of_click]
-        # UNKNOWN indexes the last range, which is empty.
-        bounds = np.searchsorted(self.owners, np.arange(user_count + 2))
-        self.first, self.stop = bounds[:-1], bounds[1:]
-        self._days = ((log.times.max(initial=0) - mine.times) / DAY).astype(F32)
-        self._is_again = _returns(mine.items, mine.session_of_click, self.owners, item_count)
-        self._item_count = item_count
+        mine = log.take(owned[np.argsort(log.users[owned], kind="stable")])
+        owners = mine.users[mine.session_of_click]
+        bounds = np.searchsorted(owners, np.arange(user_count + 2))
+        days = ((end - mine.times.clip(max=end)) / DAY).astype(F32)
+        size = max(item_count, mine.items.max(initial=0) + 1)
+        is_again = _returns(mine.items, mine.session_of_click, owners, scratch(size))
+        trained = mine.items if size == item_count else np.where(mine.items < item_count, mine.items, UNKNOWN)
+        return cls(mine, bounds[:-1], bounds[1:], days, is_again, trained, size)
+
+    def __getitem__(self, users: np.ndarray | slice) -> Self:
+        first, stop = self.first[users], self.stop[users]
+        return type(self)(
+            self.log, first, stop, self.days, self.is_again, self.trained_items, self.item_count
+        )
+
+    @property
+    def owners(self) -> np.ndarray:
+        return self.log.users[self.log.session_of_click]
+
+    def as_log(self) -> SessionLog:
+        """These users' sessions, with each user's place among them as the user's number."""
+        first, stop = np.searchsorted(self.log.starts, [self.first, self.stop])
+        owners = np.repeat(np.arange(len(first), dtype=np.int32), stop - first)
+        return replace(self.log.take(spread_ranges(first, stop)[1]), users=owners)
 
     def return_rates(self) -> np.ndarray:
         """For each item, the shrunk share of its events in which a user came back to it."""
-        items, usual = self.log.items, (self._is_again.sum() + 1) / (len(self._is_again) + 2)
-        again, events = (np.bincount(items, weights, self._item_count) for weights in (self._is_again, None))
+        items, usual = self.log.items, (self.is_again.sum() + 1) / (len(self.is_again) + 2)
+        again, events = (np.bincount(items, weights, self.item_count) for weights in (self.is_again, None))
         return ((again + 10 * usual) / (events + 10)).astype(F32)
 
-    def all_items(self, users: np.ndarray) -> Bags:
-        return Bags.of_ranges(self.log.items, self.first[users], self.stop[users])
+    def all_items(self) -> Bags:
+        return Bags.of_ranges(self.log.items, self.first, self.stop)
 
-    def latest_items(self, users: np.ndarray, most: int, fading: float) -> Bags:
-        return Bags.of_latest(self.log.items, self.first[users], self.stop[users], most, fading)
+    def latest_items(self, most: int, fading: float) -> Bags:
+        return Bags.of_latest(self.trained_items, self.first, self.stop, most, fading)
 
-    def count(self, users: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    def count(self, candidates: np.ndarray) -> np.ndarray:
         """[users, candidates, COLUMNS]"""
-        log = self.log
+        log, inside = self.log, np.where(candidates < self.item_count, candidates, UNKNOWN)
         return _count_habits(
-            self.first[users], self.stop[users], candidates, log.items, log.kinds, log.quantities,
-            log.session_of_click, log.starts, self._days, self._is_again, self._item_count,
+            self.first, self.stop, inside, log.items, log.kinds, log.quantities,
+            log.session_of_click, log.starts, self.days, self.is_again, scratch(self.item_count),
         )[:, 1:]  # fmt: skip
 
 
 @serial
-def _returns(items: np.ndarray, sessions: np.ndarray, owners: np.ndarray, item_count: int) -> np.ndarray:
-    is_again, first_event = np.zeros(len(items), np.bool_), np.full(item_count, NONE)
+def _returns(
+    items: np.ndarray, sessions: np.ndarray, owners: np.ndarray, after_first: np.ndarray
+) -> np.ndarray:
+    is_again = np.zeros(len(items), np.bool_)
     for event, item in enumerate(items):
-        if first_event[item] == NONE or owners[first_event[item]] != owners[event]:
-            first_event[item] = event
-        is_again[event] = sessions[first_event[item]] != sessions[event]
+        if after_first[item] == 0 or owners[after_first[item] - 1] != owners[event]:
+            after_first[item] = event + 1
+        is_again[event] = sessions[after_first[item] - 1] != sessions[event]
+    for item in items:
+        after_first[item] = 0
     return is_again
 
 
@@ -92,10 +127,9 @@ def _count_habits(
     starts: np.ndarray,
     days: np.ndarray,
     is_again: np.ndarray,
-    item_count: int,
+    slots: np.ndarray,
 ) -> np.ndarray:
     counts = np.zeros((len(candidates), candidates.shape[1] + 1, COLUMNS), F32)
-    slots = np.zeros(item_count, np.int32)
     for row in range(len(candidates)):
         start, last = max(first[row], stop[row] - _EVENTS_READ), stop[row] - 1
         if start > last:

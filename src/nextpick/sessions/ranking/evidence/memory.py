@@ -1,13 +1,17 @@
 """The indexes over a model's remembered events. Each is built when a list first needs it."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nextpick.sessions.data.kinds import CART, CLICK, PURCHASE
+from nextpick.sessions.data.kinds import CART, CLICK, PURCHASE, UNDO
 from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.live import LIVE_EVENTS
+from nextpick.sessions.live.observed import Observed
+from nextpick.sessions.live.trail import HALF_LIVES
 from nextpick.sessions.network.kernels.common import F32, use_threads
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.evidence.habits import Histories
@@ -31,7 +35,34 @@ class Memory:
 
     @cached_property
     def histories(self) -> Histories:
-        return Histories(self.state.archive.then(self.state.log), len(self.state.users), self.item_count)
+        state = self.state
+        return Histories.of(state.archive.then(state.log), len(state.users), self.item_count, self._end)
+
+    def histories_of(self, prefixes: Prefixes, observed: Observed) -> Histories:
+        """One for each request: its user's trained sessions, and then their other observed ones."""
+        trained = self.histories[prefixes.users]
+        if prefixes.visitors is None or not len(later := observed.earlier_sessions(prefixes)):
+            return trained
+        log = trained.as_log().then(later)
+        if (later.kinds == UNDO).any():
+            stands, left = log.standing()
+            log = replace(log, quantities=left).only(stands)
+            log = log.take(np.flatnonzero(np.diff(log.starts)))
+        return Histories.of(log, len(prefixes), self.item_count, self._end)[:-1]
+
+    @cached_property
+    def _end(self) -> int:
+        return int(max(self.state.archive.times.max(initial=0), self.state.log.times.max(initial=0)))
+
+    @cached_property
+    def heat(self) -> np.ndarray:
+        """[items, half-lives] the fading counts at the end of the log, which observed events carry on."""
+        log = self.state.log
+        latest = slice(max(len(log.items) - LIVE_EVENTS, 0), None)
+        items = log.items[latest][np.argsort(log.times[latest], kind="stable")][::-1]
+        ages = np.arange(len(items))
+        counts = [np.bincount(items, 0.5 ** (ages / life), self.item_count) for life in HALF_LIVES]
+        return np.stack(counts, axis=1).astype(F32)
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -97,6 +128,10 @@ class Memory:
         """The events that count as bought together: carts and purchases, or all in a log that has none."""
         bought = self.state.log.kinds != CLICK
         return bought if bought.any() else ~bought
+
+    @cached_property
+    def has_sales(self) -> bool:
+        return bool((self.state.log.kinds != CLICK).any())
 
     def links(self, name: str) -> Bags:
         """`name` is a method, cosine or ease, and what it is over: baskets, sessions or users."""
