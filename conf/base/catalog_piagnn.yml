@@ -113,6 +113,11 @@ second_stage_trial:
   filepath: ${runtime_params:out,data}/07_model_output/piagnn/second_stage.json
   metadata: {kedro-viz: {layer: models}}
 
+simple_rules:
+  type: nextpick.datasets.JSONDataset
+  filepath: ${runtime_params:out,data}/07_model_output/piagnn/simple_rules.json
+  metadata: {kedro-viz: {layer: model_output}}
+
 piagnn_scores:
   type: nextpick.datasets.JSONDataset
   filepath: ${runtime_params:out,data}/07_model_output/piagnn/scores.json

@@ -10,7 +10,7 @@ items: null
 columns: {}
 reading: {}
 
-protocol: default # or diginetica, yoochoose, yoochoose1_64
+protocol: default # or last_item, diginetica, yoochoose, yoochoose1_64
 recipe: default # or paper
 epochs: null # the recipe's
 seed: 0

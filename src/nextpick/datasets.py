@@ -83,6 +83,10 @@ class TableDataset(_Atomic, pandas_datasets.ParquetDataset):
 class CSVDataset(_Atomic, pandas_datasets.CSVDataset):
     """A DataFrame of figures, for people to open."""
 
+    def preview(self, nrows: int = 100) -> TablePreview:
+        """The stock preview stops at five rows, and an empty cell makes it invalid JSON."""
+        return TablePreview(json.loads(self.load().head(nrows).to_json(orient="split", double_precision=4)))
+
 
 class JSONDataset(_Atomic, json_datasets.JSONDataset):
     DEFAULT_SAVE_ARGS = {"indent": 2, "allow_nan": False}  # noqa: RUF012

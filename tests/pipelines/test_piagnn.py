@@ -42,6 +42,19 @@ def test_the_report_stands_alone_and_shows_markup_as_text(released, browser):
     assert all(text in page.inner_text("body") for text in (MARKUP, "sessions of one click", "Most popular"))
 
 
+def test_the_report_leads_with_the_default_lists_and_names_its_run(released):
+    page, scores = (released / "data/08_reporting/piagnn/report.html").read_text(), metrics(released / "data")
+    lead = page.partition('<p class="lead">')[2].partition("</p>")[0]
+    keys = "new_recall_at_20", "new_recall_at_20_low", "rule_new_recall_at_20"
+    assert all(f"{scores[key]:.1%}" in lead for key in keys)
+    assert f"leads on Recall@20 by {100 * scores['new_lead']:.1f} points" in lead
+    assert scores["recall_at_20_low"] < scores["recall_at_20"] < scores["recall_at_20_high"]
+    assert all(
+        text in page for text in (runs(released)[0].info.run_id, "seed 0", "New items and repeats apart")
+    )
+    assert "much of the test" not in page
+
+
 def test_mlflow_holds_the_whole_run(released):
     store, (first,) = client(released), runs(released)
     assert first.info.status == "FINISHED"

@@ -29,10 +29,14 @@ def model(request, periods):
     return PIAGNN.of(fit_before_test(*periods[:2], None, SessionRules(), settings, 0)[0])
 
 
-def test_it_beats_popularity(model, periods):
-    metrics = evaluate(model.state, *periods[2])[1]
-    gain = metrics["recall_at_20"] - metrics["popularity_recall_at_20"]
-    assert gain == 0 if model.settings.model == "POP" else gain > 0.15
+def test_it_beats_the_most_clicked_items_unless_it_is_them(model, periods):
+    *learned, (clicks, pairs) = periods
+    counts = pd.concat(events["item"][events["trainable"]] for events, _ in learned).value_counts()
+    targets = clicks["item"][pairs["target"]]
+    # Items that tie for the 20th place may fall on either side.
+    least, most = (targets.isin(counts.index[counts >= counts.iloc[19] + tie]).mean() for tie in (1, 0))
+    recall = evaluate(model.state, clicks, pairs)[1]["recall_at_20"]
+    assert 0 < least <= recall <= most if model.settings.model == "POP" else recall > most + 0.15
 
 
 def test_a_list_is_distinct_ordered_and_independent_of_its_batch(model):

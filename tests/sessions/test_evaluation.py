@@ -2,15 +2,19 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from nextpick import PIAGNN
+from nextpick.formats.clicks import read_clicks
 from nextpick.sessions.data.log import make_pairs
 from nextpick.sessions.data.simulator import simulate_clicks
+from nextpick.sessions.evaluation.jobs import choose_rules, evaluate_jobs
 from nextpick.sessions.evaluation.metrics import accuracy, evaluate, ranks_of, target_ranks
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.ranking.shortlist import Shortlister
-from tests.sessions.helpers import prefixes_of, sessions_of
+from tests.sessions.helpers import as_lists, prefixes_of, sessions_of
 
 
 def pairs_of(sessions):
@@ -70,6 +74,54 @@ def test_the_metrics_are_those_of_the_lists_that_recommend_gives(piagnn, later):
     assert metrics["unknown_target_share"] == pytest.approx(
         (clicks["item"][pairs["target"]].astype(str) >= "P0360").mean()
     )
+
+
+def test_sharing_the_networks_pass_changes_no_figure(piagnn, later):
+    table, _ = evaluate(piagnn.state, *later)
+    alone, _ = evaluate(replace(piagnn.state, rankers={}), *later)
+    assert table["network_rank"].tolist() == alone["rank"].tolist() != table["rank"].tolist()
+
+
+def test_repeats_are_told_apart_and_one_long_session_widens_the_interval(piagnn, later):
+    robot = pd.DataFrame({"session": "robot", "item": ["P0003", "P0015"] * 100})
+    clicks = sessions_of(pd.concat([later[0][["session", "item"]].astype(str), robot]))[0]
+    (_, usual), (table, skewed) = (
+        evaluate(piagnn.state, *later),
+        evaluate(piagnn.state, clicks, make_pairs(clicks)),
+    )
+    repeats = sum(len(items) - len(set(items)) for items in as_lists(clicks))
+    assert skewed["repeat_share"] == pytest.approx(repeats / len(table))
+    assert skewed["repeat_share_of_mrr"] * skewed["mrr_at_20"] == pytest.approx(
+        skewed["repeat_share"] * skewed["repeat_mrr_at_20"]
+    )
+    assert skewed["largest_sessions_share"] > 199 / len(table) > usual["largest_sessions_share"]
+    widths = [scores["recall_at_20_high"] - scores["recall_at_20_low"] for scores in (usual, skewed)]
+    assert widths[1] > 1.5 * widths[0]  # though it has twice the clicks
+
+
+def test_the_strongest_rule_is_chosen_and_the_lead_is_over_it():
+    """Everyone clicks item n and then n + 1."""
+    steps = [(f"s{n}", item) for n in range(600) for item in (n % 40, (n + 1) % 40)]
+    state = PIAGNN(model="pop").fit(pd.DataFrame(steps, columns=["session", "item"])).state
+    as_before = sessions_of(pd.DataFrame(steps[:200], columns=["session", "item"]))[0]
+    assert choose_rules(state, as_before)["new"] == "follows"
+    metrics = evaluate_jobs(state, as_before, {"new": "follows"})
+    assert metrics["rule_new_recall_at_20"] == 1
+    assert metrics["new_lead_low"] < metrics["new_recall_at_20"] - 1 < metrics["new_lead_high"] < 0
+
+    backwards = sessions_of(pd.DataFrame(steps[:200][::-1], columns=["session", "item"]))[0]
+    assert choose_rules(state, backwards)["new"] == "alongside"
+
+
+def test_it_reaches_its_accuracy_on_a_real_shop(real_data):
+    """The last 1,500 of the e-shop's first 7,500 sessions are the test. It measures 70.2% and 24.6%."""
+    clicks = read_clicks(real_data / "eshop")[0]
+    number = clicks["session"].cat.codes
+    model = PIAGNN(dimensions=32, epochs=3, second_stage=False).fit(clicks[number < 6_000])
+    test = sessions_of(clicks[number.between(6_000, 7_499)])[0]
+    metrics = evaluate(model.state, test, make_pairs(test))[1]
+    assert metrics["recall_at_20"] > 0.69 > metrics["transition_recall_at_20"] + 0.04
+    assert metrics["mrr_at_20"] > 0.238
 
 
 def test_memory_does_not_grow_with_pairs_times_items(piagnn, monkeypatch):

@@ -6,6 +6,7 @@ where a few units supply much of the data.
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.special import stdtrit
 
 FEWEST_UNITS = 10  # with fewer, the error is infinite
 _CLEAR_ERRORS = 3
+_MOST_LARGEST, _LARGEST_SHARE = 10, 0.05
 
 
 class Estimate(NamedTuple):
@@ -53,6 +55,17 @@ class Estimate(NamedTuple):
         centre, half = share + pull / 2, math.sqrt(pull * max(variance, 0) + pull**2 / 4)
         low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
         return max(min(low, share), 0.0), min(max(high, share), 1.0)
+
+    def as_metrics(self, key: str) -> dict[str, float]:
+        """`key`, and `key_low` and `key_high` where there are enough units for an interval."""
+        ends = {f"{key}_low": self.low, f"{key}_high": self.high} if math.isfinite(self.error) else {}
+        return {key: self.mean, **ends}
+
+    @classmethod
+    def in_metrics(cls, metrics: Mapping[str, float], key: str) -> "Estimate":
+        """One with the interval that `as_metrics` wrote."""
+        margin = metrics.get(f"{key}_high", math.inf) - metrics[key]
+        return cls(metrics[key], margin / cls(0, 1).margin)
 
     def less(self, other: "Estimate") -> "Estimate":
         """The unpaired difference, for two estimates from different units."""
@@ -112,6 +125,13 @@ def estimate(
     # Unequal units tell as much as this many equal ones (Kish).
     effective_units = float(sizes.sum() ** 2 / (sizes**2).sum())
     return Estimate(mean, error, max(effective_units - 1, 1))
+
+
+def largest_units(units: ArrayLike) -> tuple[int, float]:
+    """How many units count as a few, at most ten, and the share of the rows that so many can hold."""
+    sizes = np.sort(np.unique(units, return_counts=True)[1])[::-1]
+    few = min(math.ceil(_LARGEST_SHARE * len(sizes)), _MOST_LARGEST)
+    return few, float(sizes[:few].sum() / max(sizes.sum(), 1))
 
 
 def _whole_then_without_each(sums: np.ndarray, sizes: np.ndarray, root: bool) -> np.ndarray:

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.redaction import redacted
-from nextpick.formats import netflix, typed
+from nextpick.formats import histories, netflix, typed
 from nextpick.formats.delimited import read_delimited
 from nextpick.formats.files import (
     JSON,
@@ -167,7 +167,7 @@ def open_table(file: Path, following: Iterator[Path], workspace: Workspace) -> I
 
 
 def _text_table(file: Path, stream: IO[str], following: Iterator[Path], workspace: Workspace) -> Table:
-    name, opening = inner_name(file), stream.read(10_000)
+    name, opening = inner_name(file), stream.read(histories.OPENING_CHARACTERS)
     stream.seek(0)
     stream.read(opening.startswith("\ufeff"))
     first = opening.lstrip("\ufeff \t\n").partition("\n")[0]
@@ -179,4 +179,6 @@ def _text_table(file: Path, stream: IO[str], following: Iterator[Path], workspac
         return netflix.read_netflix_titles(
             chain.from_iterable(text.split("\n") for text in text_blocks(stream))
         )
+    if histories.opens_histories(opening):
+        return histories.read_histories(text_blocks(stream))
     return read_delimited(text_blocks(stream), workspace)

@@ -1,5 +1,6 @@
 """What the two comparison pages share."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -46,9 +47,14 @@ def accuracy_table(
             bounds = scale * table[[f"{metric}_difference{end}" for end in ("", "_low", "_high")]].to_numpy()
             shown[f"{label}: difference"] = [
                 "",
-                *("{:+.{d}f} ({:+.{d}f} to {:+.{d}f})".format(*row, d=digits) for row in bounds[1:]),
+                *(_with_interval(gap, low, high, digits) for gap, low, high in bounds[1:]),
             ]
     return shown
+
+
+def _with_interval(gap: float, low: float, high: float, digits: int) -> str:
+    interval = f"{low:+.{digits}f} to {high:+.{digits}f}" if math.isfinite(high) else "too few to tell"
+    return f"{gap:+.{digits}f} ({interval})"
 
 
 def cost_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from nextpick.reporting.wording import span
+
 
 class Run(NamedTuple):
     """The run that a page reports on. `id` is its id in MLflow."""
@@ -27,14 +29,16 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.filters["percent"] = lambda share: f"{share:.1%}"
+_templates.filters["span"] = span
+_templates.filters["points"] = lambda share: f"{100 * share:+.1f}"
 _templates.filters["thousands"] = lambda count: f"{count:,}"
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, own: dict[str, Any] | None = None, /, **values: Any) -> str:
     """A self-contained page from a template that extends page.html, which needs `provenance`.
 
-    That template shows the date, and the run, seed and recipe of `current_run`.
+    That template shows the date, and the run, seed and recipe of `current_run`, less what `own` replaces.
     """
-    return _templates.get_template(template).render(
-        written=datetime.now(UTC), run=current_run.get(), **values
-    )
+    run = current_run.get()
+    run = run and run._replace(**own or {})
+    return _templates.get_template(template).render(written=datetime.now(UTC), run=run, **values)

@@ -10,11 +10,13 @@ from nextpick.core.provenance import Provenance
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.reporting.figures import bars, lines
 from nextpick.reporting.page import render
+from nextpick.reporting.piagnn_findings import QUESTIONS, Findings, measure_of
 from nextpick.sessions.data.kinds import KINDS, kinds_of
-from nextpick.sessions.evaluation.jobs import MEASURES
+from nextpick.sessions.evaluation.jobs import key_of
 from nextpick.sessions.evaluation.metrics import CUTOFFS, SUPPORTED_CLICKS, accuracy
 from nextpick.sessions.model import PIAGNN
 from nextpick.sessions.ranking.jobs import JOBS
+from nextpick.sessions.settings import recipe_of
 
 # Each method's prefix in the metrics and in the table of ranks.
 _METHODS = {
@@ -23,52 +25,9 @@ _METHODS = {
     "transition_": "What usually follows",
     "popularity_": "Most popular",
 }
-# What each job's figure measures, and its simple rule.
-_JOBS = {
-    "new": (
-        "how often the next click on an item new to the session is in the list",
-        "what usually follows the last click",
-    ),
-    "basket": (
-        "how often one hidden item of a basket of 3 to 30 is in the list for the others",
-        "EASE, a regression of each item on the others",
-    ),
-    "home": (
-        "the share of a returning user's list that is in their next session",
-        "their own most frequent items",
-    ),
-    "home_new": (
-        "the share of a list of things new to the user that is in their next session",
-        "EASE over their history",
-    ),
-    "cart": (
-        "the mean of 1 / the place of the next item put in the cart",
-        "the session's items, newest first",
-    ),
-    "purchase": (
-        "the mean of 1 / the place of each checkout's first item",
-        "the items in the cart, newest first",
-    ),
-}
-_MEASURE_NAMES = {"recall": "Recall", "hit": "Hit", "precision": "Precision", "mrr": "MRR"}
 _EXAMPLES, _EXAMPLE_LENGTH = 6, 5
-_LENGTHS = {"1": 1, "2": 2, "3-4": 4, "5-9": 9, "10-19": 19, "20+": np.inf}
+_LENGTHS = {"1": 1, "2": 2, "3-4": 4, "5-9": 9, "10-19": 19, "20-99": 99, "100+": np.inf}
 _POPULARITY = {"0": 0, "1-9": 9, "10-29": 29, "30-99": 99, "100-299": 299, "300+": np.inf}
-
-
-def headline(model: PIAGNN, metrics: dict[str, float]) -> str:
-    if model.state.orders and "basket_lists" in metrics:
-        return (
-            f"{model.settings.model}: Hit@10 {metrics['basket_hit_at_10']:.2%} "
-            f"on {metrics['basket_lists']:,} test baskets with one item hidden "
-            f"(EASE: {metrics['rule_basket_hit_at_10']:.2%})"
-        )
-    return (
-        f"{model.settings.model}: Recall@20 {metrics['recall_at_20']:.2%}, MRR@20 {metrics['mrr_at_20']:.2%} "
-        f"on {metrics['test_pairs']:,} test pairs "
-        f"(recall of what usually follows: {metrics['transition_recall_at_20']:.2%}; "
-        f"of the most popular: {metrics['popularity_recall_at_20']:.2%})"
-    )
 
 
 def update_headline(metrics: dict[str, float]) -> str:
@@ -85,22 +44,23 @@ def write_report(
     split: pd.DataFrame,
     curves: pd.DataFrame,
     trial: dict[str, Any],
-    metrics: dict[str, float],
+    findings: Findings,
     ranks: pd.DataFrame,
     examples: pd.DataFrame,
 ) -> str:
-    by_epoch, methods = curves.set_index("epoch"), _method_names(model, metrics)
+    by_epoch, methods = curves.set_index("epoch"), _method_names(model, findings.metrics)
     validation = by_epoch.filter(like="validation").rename(
         columns={"validation_recall_at_20": "Recall@20", "validation_mrr_at_20": "MRR@20"}
     )
     return render(
         "piagnn.html",
         provenance=provenance,
-        metrics=metrics,
-        margin=_margin(metrics["recall_at_20"], metrics["test_pairs"]),
+        findings=findings,
+        metrics=findings.metrics,
         supported_clicks=SUPPORTED_CLICKS,
         settings=model.settings,
         methods=_accuracies(methods, ranks),
+        repeats=_new_and_repeated(methods, ranks),
         split=split.map(_cell).rename(index=str.capitalize, columns=str.capitalize),
         loss_chart=""
         if model.settings.is_rule
@@ -112,8 +72,8 @@ def write_report(
         popularity_chart=_recall_by(
             methods, ranks, "target_training_clicks", _POPULARITY, "Training clicks on the next item"
         ),
-        jobs=_jobs(metrics, trial),
-        trial=trial.get("next"),
+        jobs=_jobs(findings, trial),
+        trial=trial.get("new" if findings.is_of_histories else "next"),
         orders=model.state.orders,
         examples=examples.to_dict("records"),
     )
@@ -121,7 +81,9 @@ def write_report(
 
 def write_update_report(model: PIAGNN, provenance: Provenance, metrics: dict[str, float]) -> str:
     methods = _method_names(model, metrics)
-    return render("piagnn_update.html", provenance=provenance, metrics=metrics, methods=methods)
+    # An update takes both from its model, whatever the run's own parameters say.
+    kept = {"seed": model.seed, "recipe": recipe_of(model.settings)}
+    return render("piagnn_update.html", kept, provenance=provenance, metrics=metrics, methods=methods)
 
 
 def example_lists(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
@@ -155,26 +117,25 @@ def example_lists(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> p
     return pd.DataFrame(examples)
 
 
-def _jobs(metrics: dict[str, float], trials: dict[str, Any]) -> list[dict[str, Any]]:
+def _jobs(findings: Findings, trials: dict[str, Any]) -> list[dict[str, Any]]:
     """A row for each job that the test period has examples of."""
-    rows = []
-    for job in (job for job in trials if f"{job}_lists" in metrics):
-        key = f"{job}_{MEASURES[job]}_at_{JOBS[job].k}"
-        rows.append(
-            {
-                "job": job,
-                "title": JOBS[job].title,
-                "question": _JOBS[job][0],
-                "rule_name": _JOBS[job][1],
-                "measure": f"{_MEASURE_NAMES[MEASURES[job]]}@{JOBS[job].k}",
-                "lists": metrics[f"{job}_lists"],
-                "model": metrics[key],
-                "rule": metrics[f"rule_{key}"],
-                "revenue": [metrics.get(f"{prefix}{job}_revenue_share") for prefix in ("", "rule_")],
-                "trial": trials[job],
-            }
-        )
-    return rows
+    metrics = findings.metrics
+    return [
+        {
+            "title": JOBS[job].title,
+            "question": QUESTIONS[job],
+            "rule_name": findings.rule_of(job),
+            "measure": measure_of(job),
+            "lists": metrics[f"{job}_lists"],
+            "model": metrics[key_of(job)],
+            "rule": metrics[f"rule_{key_of(job)}"],
+            "lead": findings.lead_in(job),
+            "revenue": [metrics.get(f"{prefix}{job}_revenue_share") for prefix in ("", "rule_")],
+            "trial": trials[job],
+        }
+        for job in trials
+        if f"{job}_lists" in metrics
+    ]
 
 
 def _method_names(model: PIAGNN, metrics: dict[str, float]) -> dict[str, str]:
@@ -182,10 +143,18 @@ def _method_names(model: PIAGNN, metrics: dict[str, float]) -> dict[str, str]:
     return {prefix: _METHODS[prefix].format(model.settings.model) for prefix in scored}
 
 
-def _margin(share: float, pairs: float) -> float:
-    """Half of a 95% Agresti-Coull interval, which does not vanish at 0% or 100%."""
-    adjusted = (share * pairs + 2) / (pairs + 4)
-    return 1.96 * (adjusted * (1 - adjusted) / (pairs + 4)) ** 0.5
+def _new_and_repeated(methods: dict[str, str], ranks: pd.DataFrame) -> pd.DataFrame:
+    rows = {}
+    for kind, part in (
+        ("New to the session", ranks[~ranks["is_repeat"]]),
+        ("Repeats", ranks[ranks["is_repeat"]]),
+    ):
+        for label in ("Recall", "MRR"):
+            rows[f"{kind}, {label}@20"] = {
+                name: accuracy(part[f"{prefix}rank"])[f"{label.lower()}_at_20"]
+                for prefix, name in methods.items()
+            }
+    return pd.DataFrame(rows).T.map("{:.1%}".format)
 
 
 def _accuracies(methods: dict[str, str], ranks: pd.DataFrame) -> pd.DataFrame:

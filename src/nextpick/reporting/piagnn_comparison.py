@@ -17,6 +17,7 @@ from nextpick.sessions.evaluation.metrics import SUPPORTED_CLICKS
 from nextpick.sessions.roster import PIA_GNN
 
 _LABELS = {"recall_at_20": "Recall@20", "mrr_at_20": "MRR@20"}
+_HISTORY_LABELS = {"hr_at_10": "HR@10", "ndcg_at_10": "NDCG@10"}
 
 
 def write_report(
@@ -55,6 +56,8 @@ def write_report(
             for group, title in USER_GROUPS.items()
             if f"mrr_at_20_{group}" in ablated
         },
+        unseen=shown(table, "{}_unseen") if (table["mrr_at_20_unseen"] != table["mrr_at_20"]).any() else None,
+        of_histories=accuracy_table(table, _HISTORY_LABELS, 2, 100) if "hr_at_10" in table else None,
         supported=shown(table, "{}_supported"),
         supported_clicks=SUPPORTED_CLICKS,
         costs=cost_table(outcomes),

@@ -1,4 +1,4 @@
-"""How a click log is prepared, PIA-GNN's settings, and its two recipes. docs/parameters.md describes each."""
+"""How a click log is prepared, PIA-GNN's settings, and its two recipes."""
 
 import math
 from collections.abc import Mapping
@@ -12,66 +12,193 @@ from nextpick.core.options import Options
 from nextpick.core.requests import NeverShow
 from nextpick.sessions.roster import PIA_GNN, ROSTER, Entry
 
-Protocol = Literal["default", "diginetica", "yoochoose", "yoochoose1_64"]
+Protocol = Literal["default", "last_item", "diginetica", "yoochoose", "yoochoose1_64"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 _FEWEST_STEPS, _MOST_EPOCHS = 600, 30
 
 
 class SessionRules(Options):
-    min_item_clicks: PositiveInt = 5
-    max_session_clicks: Annotated[int, Field(ge=2)] = 2_000
-    gap_minutes: PositiveFloat = 30
-    test_days: PositiveFloat | None = None
-    validation_days: PositiveFloat | None = None
-    orders: bool | None = None
+    min_item_clicks: PositiveInt = Field(
+        default=5,
+        description="The network does not train on items with fewer clicks than this in the training period.",
+    )
+    max_session_clicks: int = Field(
+        default=2_000,
+        ge=2,
+        description="A longer session keeps only this many of its latest clicks, so that a robot cannot "
+        "swamp the log.",
+    )
+    gap_minutes: PositiveFloat = Field(
+        default=30,
+        description="In a log with users but no session ids, a longer pause than this starts a new session.",
+    )
+    test_days: PositiveFloat | None = Field(
+        default=None,
+        description="How many of the last days are the test period. By default it is the last 7, held "
+        "between 10,000 and 250,000 clicks, and to a tenth of the log.",
+    )
+    validation_days: PositiveFloat | None = Field(
+        default=None,
+        description="How many days before the test period are the validation period. By default it is the "
+        "last tenth of what remains, up to 50,000 clicks.",
+    )
+    orders: bool | None = Field(
+        default=None,
+        description="Whether each session is an order, whose lines are a set. By default the log decides.",
+    )
 
 
 class PIAGNNSettings(Options):
     """The defaults are `recipe=default`. `sized_for` fits a few of them to the log."""
 
-    model: str = PIA_GNN
-    rule: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # a counting baseline's own settings
+    model: str = Field(
+        default=PIA_GNN,
+        description="The model to train, as with the plain `model` parameter. A baseline changes some of "
+        "the other defaults, and refuses the settings that it does not read.",
+    )
+    rule: dict[str, NonNegativeFloat] = Field(
+        default_factory=dict,
+        description="The settings of a baseline that only counts. Any that you leave out are chosen on "
+        "validation.",
+    )
 
     # The paper's parts
-    dimensions: Annotated[int, Field(ge=2, le=1024)] = 96
-    graph_steps: Annotated[int, Field(ge=0, le=8)] = 1
-    personalised: bool = True
-    interest: bool = True
-    attention_layers: Annotated[int, Field(ge=0, le=8)] = 2
-    window: Annotated[int, Field(ge=1, le=200)] = 20
-    history: Annotated[int, Field(ge=0, le=200)] = 20
+    dimensions: int = Field(default=96, ge=2, le=1024, description="The length of every vector.")
+    graph_steps: int = Field(
+        default=1, ge=0, le=8, description="How many rounds the gated graph layer runs. 0 switches it off."
+    )
+    personalised: bool = Field(
+        default=True,
+        description="Whether known users have their own vectors and histories. `false` is the paper's -U "
+        "ablation.",
+    )
+    interest: bool = Field(
+        default=True,
+        description="Whether the network has interest attention. `false` is the paper's -I ablation.",
+    )
+    attention_layers: int = Field(
+        default=2,
+        ge=0,
+        le=8,
+        description="How many layers of self-attention there are. 0 is the paper's -A ablation.",
+    )
+    window: int = Field(
+        default=20, ge=1, le=200, description="How many of a session's latest clicks the network reads."
+    )
+    history: int = Field(
+        default=20,
+        ge=0,
+        le=200,
+        description="How many clicks from the user's earlier sessions join the graph.",
+    )
 
     # Additions to the paper
-    cosine_scale: PositiveFloat | None = 13.0
-    click_features: bool = True
-    shortcuts: bool = True
-    categories: bool = True
-    titles: bool = True
-    text_encoder: str | None = None
-    event_kinds: bool = True
-    second_stage: bool = True
+    cosine_scale: PositiveFloat | None = Field(
+        default=13.0,
+        description="Scores are cosines times this, and `null` makes them dot products. Unless you set "
+        "it, it is 1.2 times the logarithm of the number of items, and at least 8.",
+    )
+    click_features: bool = Field(
+        default=True,
+        description="Whether the network reads each item's age and repeat count in the session, and has a "
+        "part that scores repeat clicks.",
+    )
+    shortcuts: bool = Field(
+        default=True,
+        description="Whether the network has a residual around attention and the user's vector in its "
+        "query, and starts training by passing items straight through.",
+    )
+    categories: bool = Field(
+        default=True, description="Whether an item table's categories are added to the item vectors."
+    )
+    titles: bool = Field(
+        default=True, description="Whether the words of an item table's titles are added to the item vectors."
+    )
+    text_encoder: str | None = Field(
+        default=None, description="The name or folder of a sentence encoder, which then reads the titles too."
+    )
+    event_kinds: bool = Field(
+        default=True,
+        description="Whether the network reads if an item was clicked, carted or bought. Unless you set "
+        "it, it is on only for a log with several kinds of event.",
+    )
+    second_stage: bool = Field(
+        default=True,
+        description="Whether to fit a ranker for each job. Each is kept only if it helps on validation.",
+    )
 
     # Lists
-    home_page: bool = True
-    never_show: NeverShow = ()
+    home_page: bool = Field(
+        default=True,
+        description="Whether a known user with no session gets a list of their own, in place of the "
+        "trending items.",
+    )
+    never_show: NeverShow = Field(default=(), description="Items that no list may hold, joined by `+`.")
 
     # Training
-    loss: Literal["softmax", "bpr"] = "softmax"
-    epochs: PositiveInt = 5
-    batch_size: PositiveInt = 512
-    negatives: PositiveInt | None = 3072
-    learning_rate: PositiveFloat = 0.003
-    embedding_rate: PositiveFloat = 0.008
-    schedule: Literal["linear", "steps"] = "linear"
-    l2: NonNegativeFloat = 0.0
-    dropout: Share = 0.3
-    candidate_dropout: Share = 0.15
-    user_dropout: Share = 0.2
-    recency: NonNegativeFloat = 0.5
-    update_epochs: PositiveInt = 3
-    remembered_clicks: PositiveInt = 2_000_000
-    bfloat16: bool = True
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    loss: Literal["softmax", "bpr"] = Field(
+        default="softmax", description="The training loss. `bpr` is pairwise, and needs `interest=false`."
+    )
+    epochs: PositiveInt = Field(
+        default=5,
+        description="How many passes are made over the training pairs, of which the best on validation is "
+        "kept. Unless you set it, a small log gets up to 30.",
+    )
+    batch_size: PositiveInt = Field(
+        default=512,
+        description="How many pairs each training step takes. Unless you set it, a small log gets as few "
+        "as 32.",
+    )
+    negatives: PositiveInt | None = Field(
+        default=3072,
+        description="How many items each step samples as wrong answers. `null` uses them all, which is "
+        "the full softmax.",
+    )
+    learning_rate: PositiveFloat = Field(default=0.003, description="The learning rate of the network.")
+    embedding_rate: PositiveFloat = Field(
+        default=0.008, description="The learning rate of the item and user vectors."
+    )
+    schedule: Literal["linear", "steps"] = Field(
+        default="linear",
+        description="`linear` warms the learning rates up and then lowers them steadily to zero. `steps` "
+        "divides them by ten every 3 epochs.",
+    )
+    l2: NonNegativeFloat = Field(default=0.0, description="The strength of the L2 penalty on the weights.")
+    dropout: Share = Field(
+        default=0.3,
+        description="The dropout on the session's item vectors and in the attention layers. Unless you "
+        "set it, it falls to 0.1 where items have many pairs each.",
+    )
+    candidate_dropout: Share = Field(
+        default=0.15,
+        description="The dropout on the candidates' vectors. Unless you set it, it falls to 0 where items "
+        "have many pairs each.",
+    )
+    user_dropout: Share = Field(
+        default=0.2,
+        description="The share of known users' pairs that are trained on as if they were anonymous.",
+    )
+    recency: NonNegativeFloat = Field(
+        default=0.5,
+        description="How far the shuffle moves newer pairs towards the end of an epoch. 0 is a plain "
+        "shuffle.",
+    )
+    update_epochs: PositiveInt = Field(
+        default=3, description="How many passes are made over a later period, as in an update."
+    )
+    remembered_clicks: PositiveInt = Field(
+        default=2_000_000,
+        description="How many of the newest events the model keeps whole, for the second stage and for "
+        "updates.",
+    )
+    bfloat16: bool = Field(
+        default=True,
+        description="Whether to train with bfloat16 products and shortlist with int8, where the hardware "
+        "has them. Final scores are always float32.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="Where to train. `auto` takes a GPU if there is one."
+    )
 
     @field_validator("model")
     @classmethod
@@ -138,6 +265,12 @@ RECIPES: dict[str, dict[str, Any]] = {
         "recency": 0.0,
     },
 }
+
+
+def recipe_of(settings: PIAGNNSettings) -> str:
+    """The recipe that a model's settings are nearest to."""
+    kept = [getattr(settings, name) == value for name, value in RECIPES["paper"].items()]
+    return "paper" if settings.entry.family == "piagnn" and sum(kept) > len(kept) / 2 else "default"
 
 
 def piagnn_settings(

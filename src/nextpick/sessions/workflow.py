@@ -14,8 +14,9 @@ from nextpick.formats.inputs import read_click_input, read_later_items
 from nextpick.formats.ordering import microseconds
 from nextpick.formats.sources import Source
 from nextpick.sessions.data.cleaning import form_sessions
+from nextpick.sessions.data.histories import holds_histories
 from nextpick.sessions.data.ledger import WINDOW_DAYS, with_keys
-from nextpick.sessions.data.log import DAY, make_pairs
+from nextpick.sessions.data.log import DAY, SessionLog, make_pairs
 from nextpick.sessions.data.simulator import simulate_items, simulate_shop
 from nextpick.sessions.data.splitting import drop_rare_items, is_benchmark, split_by_time
 from nextpick.sessions.data.updates import new_sessions
@@ -24,6 +25,7 @@ from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import PIAGNNSettings, Protocol, SessionRules
 from nextpick.sessions.state import State
 from nextpick.sessions.training.fitting import Period, learn_period, train
+from nextpick.sessions.training.growth import within_memory
 from nextpick.sessions.training.second_stage import add_second_stage
 
 # In the order in which they run.
@@ -75,10 +77,15 @@ def fit(
     seed: int,
 ) -> State:
     """The model that the pipeline saves, without its tests and its report."""
-    split = split_by_time(*form_sessions(clicks, provenance, rules), rules)
-    training, validation, test = ((part, make_pairs(part)) for part in drop_rare_items(*split, rules)[:3])
+    training, validation, test = periods_of(clicks, provenance, rules)
     state = fit_before_test(training, validation, item_table, rules, settings, seed)[0]
     return finish(state, test, provenance, rules)
+
+
+def periods_of(clicks: pd.DataFrame, provenance: Provenance, rules: SessionRules) -> list[Period]:
+    """Training, validation and test."""
+    split = split_by_time(*form_sessions(clicks, provenance, rules), rules)
+    return [(part, make_pairs(part)) for part in drop_rare_items(*split, rules)[:3]]
 
 
 def fit_before_test(
@@ -93,8 +100,18 @@ def fit_before_test(
     """The model once it has learned both periods, its learning curves, and the seconds that learning took."""
     state, curves = train(training, validation, item_table, settings, seed, checkpoint_folder)
     started = time.perf_counter()
-    state = learn_period(add_second_stage(state, validation[0], rules)[0], validation)
+    state = learn_validation(add_second_stage(state, validation[0], rules)[0], validation)
     return state, curves, float(curves["seconds"].sum()) + time.perf_counter() - started
+
+
+def learn_validation(state: State, validation: Period) -> State:
+    """Whole histories begin with what the model has learned already, and that must not count twice."""
+    state = learn_period(state, validation)
+    if not holds_histories(validation[0]):
+        return state
+    log = SessionLog.encode(validation[0], state.catalogue.ids, state.users)
+    clicks = np.bincount(log.items, minlength=len(state.catalogue))
+    return within_memory(replace(state, log=log, clicks=clicks))
 
 
 def finish(

@@ -9,13 +9,16 @@ from nextpick.core.digest import run_key
 from nextpick.core.provenance import Provenance
 from nextpick.formats.options import Columns, Reading
 from nextpick.pipelines import announce_epoch, checkpoint_folder
+from nextpick.reporting.piagnn_findings import Findings
 from nextpick.sessions import workflow
 from nextpick.sessions.data.cleaning import require_pairs
+from nextpick.sessions.data.histories import own_events
 from nextpick.sessions.data.log import make_pairs
-from nextpick.sessions.data.splitting import PERIODS
-from nextpick.sessions.evaluation.jobs import evaluate_jobs
+from nextpick.sessions.data.splitting import PERIODS, is_benchmark
+from nextpick.sessions.evaluation.jobs import choose_rules, evaluate_jobs
 from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.model import PIAGNN
+from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.settings import Protocol, SessionRules, piagnn_settings
 from nextpick.sessions.training.validation import best_epoch
 
@@ -66,8 +69,12 @@ def fit_second_stage(
     return PIAGNN.of(state), trial
 
 
-def learn_period(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> PIAGNN:
-    return PIAGNN.of(workflow.learn_period(model.state, (clicks, pairs)))
+def choose_simple_rules(model: PIAGNN, clicks: pd.DataFrame) -> dict[str, str]:
+    return choose_rules(model.state, clicks)
+
+
+def learn_validation(model: PIAGNN, clicks: pd.DataFrame, pairs: pd.DataFrame) -> PIAGNN:
+    return PIAGNN.of(workflow.learn_validation(model.state, (clicks, pairs)))
 
 
 def bring_up_to_date(
@@ -88,9 +95,11 @@ def score_test_period(
     train_pairs: pd.DataFrame,
     validation_pairs: pd.DataFrame,
     curves: pd.DataFrame,
+    rules: dict[str, str],
 ) -> tuple[pd.DataFrame, dict[str, float]]:
-    ranks, metrics = evaluate(model.state, clicks, pairs)
-    return ranks, metrics | evaluate_jobs(model.state, clicks) | {
+    ranker = Ranker(model.state)
+    ranks, metrics = evaluate(model.state, clicks, pairs, ranker)
+    return ranks, metrics | evaluate_jobs(model.state, clicks, rules, ranker) | {
         "train_pairs": len(train_pairs) + len(validation_pairs),
         "validation_pairs": len(validation_pairs),
         "chosen_epoch": best_epoch(curves),
@@ -98,10 +107,19 @@ def score_test_period(
     }
 
 
+def state_findings(
+    model: PIAGNN, metrics: dict[str, float], rules: dict[str, str], clicks: pd.DataFrame, protocol: Protocol
+) -> tuple[Findings, str]:
+    findings = Findings(
+        model.settings.model, metrics, rules, model.state.orders, is_benchmark(clicks, protocol)
+    )
+    return findings, findings.headline
+
+
 def describe_split(*tables: pd.DataFrame) -> pd.DataFrame:
     """From each period's clicks and pairs in turn."""
     rows = {}
-    for period, clicks, pairs in zip(PERIODS, tables[::2], tables[1::2], strict=True):
+    for period, clicks, pairs in zip(PERIODS, map(own_events, tables[::2]), tables[1::2], strict=True):
         dates = {"from": clicks["time"].min(), "to": clicks["time"].max()} if "time" in clicks else {}
         counts = {
             "sessions": clicks["session"].nunique(),

@@ -5,7 +5,7 @@ from kedro.pipeline import Node, Pipeline
 from nextpick.pipelines import group
 from nextpick.pipelines.piagnn import nodes
 from nextpick.pipelines.releasing import gate_node
-from nextpick.reporting.piagnn import example_lists, headline, write_report
+from nextpick.reporting.piagnn import example_lists, write_report
 from nextpick.sessions.evaluation.gate import judge_retrained
 from nextpick.sessions.workflow import drop_rare_items, form_sessions, make_pairs, split_by_time
 
@@ -94,7 +94,7 @@ def create_pipeline() -> Pipeline:
                     name="fit_second_stage",
                 ),
                 Node(
-                    nodes.learn_period,
+                    nodes.learn_validation,
                     ["two_stage_model", *_VALIDATION],
                     "evaluated_model",
                     name="learn_validation_period",
@@ -103,8 +103,21 @@ def create_pipeline() -> Pipeline:
             group(
                 "piagnn_evaluation",
                 Node(
+                    nodes.choose_simple_rules,
+                    ["trained_network", "validation_clicks"],
+                    "simple_rules",
+                    name="choose_simple_rules",
+                ),
+                Node(
                     nodes.score_test_period,
-                    ["evaluated_model", *_TEST, "train_pairs", "validation_pairs", "piagnn_curves"],
+                    [
+                        "evaluated_model",
+                        *_TEST,
+                        "train_pairs",
+                        "validation_pairs",
+                        "piagnn_curves",
+                        "simple_rules",
+                    ],
                     ["test_ranks", "piagnn_scores"],
                     name="score_test_period",
                 ),
@@ -118,7 +131,7 @@ def create_pipeline() -> Pipeline:
                     "piagnn_candidate",
                     name="bring_up_to_date",
                 ),
-                gate_node("piagnn", judge_retrained, ["evaluated_model", *_TEST]),
+                gate_node("piagnn", judge_retrained, ["evaluated_model", *_TEST, "test_ranks"]),
             ),
             group(
                 "piagnn_reporting",
@@ -136,14 +149,19 @@ def create_pipeline() -> Pipeline:
                         "split_summary",
                         "piagnn_curves",
                         "second_stage_trial",
-                        "piagnn_scores",
+                        "piagnn_findings",
                         "test_ranks",
                         "example_lists",
                     ],
                     "piagnn_report",
                     name="write_report",
                 ),
-                Node(headline, ["evaluated_model", "piagnn_scores"], "piagnn_headline", name="summarise"),
+                Node(
+                    nodes.state_findings,
+                    ["evaluated_model", "piagnn_scores", "simple_rules", "test_clicks", "params:protocol"],
+                    ["piagnn_findings", "piagnn_headline"],
+                    name="summarise",
+                ),
             ),
         ],
         tags="piagnn",

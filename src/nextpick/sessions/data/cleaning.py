@@ -12,6 +12,7 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
 from nextpick.core.strays import settled_times
 from nextpick.formats.ordering import microseconds, ordered_sessions, owner_codes, sorted_rows
+from nextpick.sessions.data.histories import form_histories
 from nextpick.sessions.data.kinds import CLICK, kinds_of, main_kind_of
 from nextpick.sessions.data.log import session_starts
 from nextpick.sessions.data.orders import as_sets, holds_orders
@@ -44,10 +45,16 @@ def form_sessions(
 ) -> tuple[pd.DataFrame, Provenance]:
     """Group and order the events, and mark those that the network can learn from."""
     if is_presplit(clicks):
+        if protocol == "last_item":
+            raise NextpickError("These files are already split, so leave out protocol=last_item.")
         rows = np.arange(len(clicks))
         return arranged(clicks, rows, owner_codes(clicks)), provenance.after(
             {}, "Already cleaned and split: no filter applies."
         )
+    if protocol == "last_item":
+        table, provenance = form_histories(clicks, provenance)
+        require_pairs(len(table), provenance, "learn from", "Check that columns.user names the user.")
+        return table, provenance
     if protocol != "default":
         if not (is_click := kinds_of(clicks) == CLICK).all():
             clicks, provenance = (

@@ -16,6 +16,7 @@ from nextpick.sessions.data.cleaning import (
     oldest_first,
     require_pairs,
 )
+from nextpick.sessions.data.histories import cut_histories, holds_histories
 from nextpick.sessions.data.log import DAY, session_starts, trainable
 from nextpick.sessions.settings import Protocol, SessionRules
 
@@ -37,6 +38,10 @@ def split_by_time(
     protocol: Protocol = "default",
 ) -> tuple[pd.DataFrame, Provenance]:
     """Add a `period` column. No click of one period is later than the first click of the next."""
+    if holds_histories(sessions):
+        parts = cut_histories(sessions, min(_MOST_VALIDATION_CLICKS, _LARGEST_SHARE * len(sessions)))
+        names = pd.Categorical.from_codes(np.repeat(range(3), list(map(len, parts))), PERIODS)
+        return pd.concat(parts, ignore_index=True).assign(period=names), provenance
     numbers, times = sessions["session"].to_numpy(), microseconds(sessions)
     if is_presplit(sessions):
         in_test = sessions["test"].to_numpy()
@@ -83,7 +88,8 @@ def drop_rare_items(
         for part in (TRAIN, VALIDATION, TEST)
     )
     advice = "Lower sessions.min_item_clicks, or give a longer log."
-    require_pairs(int(usable[period == TRAIN].sum()), provenance.after(untrained), "train on", advice)
+    pairs = (np.diff(train["session"][trainable(train)]) == 0).sum()
+    require_pairs(int(pairs), provenance.after(untrained), "train on", advice)
     return train, validation, test, noting_untrained(provenance, untrained)
 
 

@@ -12,8 +12,9 @@ import pandas as pd
 from nextpick.core.comparison import Outcome
 from nextpick.core.naming import known_name, slug
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
+from nextpick.sessions.data.histories import holds_histories, own_events
 from nextpick.sessions.data.log import trainable
-from nextpick.sessions.evaluation.metrics import evaluate
+from nextpick.sessions.evaluation.metrics import SUPPORTED_CLICKS, evaluate
 from nextpick.sessions.roster import PIA_GNN, ROSTER
 from nextpick.sessions.settings import PIAGNNSettings, SessionRules, piagnn_settings
 from nextpick.sessions.state import State
@@ -58,21 +59,23 @@ def train_and_test(
     )
     table, scores = evaluate(state, *periods[2])
     metrics = {
-        key: value for key, value in scores.items() if key.startswith(("recall", "mrr", "ndcg", "cov"))
+        key: value for key, value in scores.items() if key.startswith(("recall", "mrr", "ndcg", "hr", "cov"))
     }
     metrics |= curves.iloc[best_epoch(curves) - 1].filter(like="validation_").to_dict()
 
-    # Pairs of one session are not independent, so the bootstrap draws whole sessions.
-    sessions, ranks = np.unique(periods[2][1]["first"], return_inverse=True)[1], table["rank"].to_numpy()
+    # Pairs of one session are not independent, so intervals resample whole sessions.
+    sessions, ranks = pd.factorize(table["session"])[0], table["rank"].to_numpy()
     everyone = np.ones(len(table), bool)
     views = {"{}": (ranks, everyone), "network_{}": (np.asarray(table.get("network_rank", ranks)), everyone)}
+    views["{}_supported"] = ranks, (table["target_training_clicks"] >= SUPPORTED_CLICKS).to_numpy()
+    views["{}_unseen"] = ranks, ~table["is_repeat"].to_numpy()
     views |= {f"{{}}_{group}": (ranks, within) for group, within in _user_groups(state, periods).items()}
     units = {
         key.format(metric): np.stack([np.bincount(sessions, part) for part in (worth * within, within)], 1)
         for key, (places, within) in views.items()
         for metric, worth in (("recall_at_20", np.isfinite(places)), ("mrr_at_20", 1 / places))
     }
-    metrics |= {key: float(sums[:, 0].sum() / sums[:, 1].sum()) for key, sums in units.items()}
+    metrics |= {key: float(sums[:, 0].sum() / max(sums[:, 1].sum(), 1)) for key, sums in units.items()}
     shutil.rmtree(checkpoints / slug(name), ignore_errors=True)
     chosen = state.settings.rule if settings.is_rule else {"epoch": best_epoch(curves)}
     return Outcome(
@@ -97,8 +100,10 @@ def _user_groups(state: State, periods: tuple[Period, Period, Period]) -> dict[s
 
 def describe_data(periods: tuple[Period, Period, Period]) -> dict[str, float]:
     """The paper's Table 1."""
-    (*learned, tested), tables = periods, [clicks[trainable(clicks)] for clicks, _ in periods]
+    (*learned, tested), tables = periods, [own_events(clicks[trainable(clicks)]) for clicks, _ in periods]
     clicks, sessions = sum(map(len, tables)), sum(table["session"].nunique() for table in tables)
+    if holds_histories(tested[0]):
+        sessions = len(tested[1])
     return {
         "Clicks": clicks,
         "Sessions": sessions,

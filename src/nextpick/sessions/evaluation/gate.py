@@ -33,9 +33,13 @@ def judge_retrained(
     evaluated: PIAGNN,
     clicks: pd.DataFrame,
     pairs: pd.DataFrame,
+    ranks: pd.DataFrame | None = None,
 ) -> Verdict:
-    """`evaluated` is the new model as it was before it learned the test period's `clicks`."""
-    own = _tested(evaluated.state, clicks, pairs)
+    """`evaluated` is the new model as it was before it learned the test period's `clicks`.
+
+    `ranks` is its table from `evaluate`, if the caller has it already.
+    """
+    own = _tested(evaluated.state, clicks, pairs) if ranks is None else _marked(ranks)
     leads = {_MEASURE: own.scores.lead}
     if verdict := gate.verdict_by_origin(new.identity, current.identity if current else None, leads):
         return verdict
@@ -145,8 +149,11 @@ def _assumed_lead(own: _Test, current: State, test: Period) -> Estimate:
 
 
 def _tested(state: State, clicks: pd.DataFrame, pairs: pd.DataFrame) -> _Test:
-    pairs = pairs.iloc[:: -(-len(pairs) // _MOST_PAIRS)]
-    ranks, sessions = evaluate(state, clicks, pairs)[0], pairs["first"].to_numpy()
+    return _marked(evaluate(state, clicks, pairs.iloc[:: -(-len(pairs) // _MOST_PAIRS)])[0])
+
+
+def _marked(ranks: pd.DataFrame) -> _Test:
+    sessions = ranks["session"].to_numpy()
     model, popular, counting = (
         gains(ranks[column].to_numpy()) for column in ("rank", "popularity_rank", "transition_rank")
     )

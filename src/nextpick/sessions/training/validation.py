@@ -7,6 +7,7 @@ import pandas as pd
 
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.evaluation.metrics import accuracy, target_ranks
+from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.state import State
 
@@ -14,7 +15,10 @@ from nextpick.sessions.state import State
 def validate(state: State, checks: Prefixes) -> dict[str, float]:
     if len(checks) == 0:
         return {}
-    scores = accuracy(target_ranks(Ranker(state), checks)[0])
+    # Where nobody returns to an item, the places that seen items take in a list say nothing.
+    seen = Bags.of_ranges(checks.seen, checks.first, checks.stop)
+    has_repeats = (seen.items == checks.seen[checks.stop][seen.owners]).any()
+    scores = accuracy(target_ranks(Ranker(state), checks, "next" if has_repeats else "new")[0])
     return {f"validation_{name}": scores[name] for name in ("recall_at_20", "mrr_at_20")}
 
 
