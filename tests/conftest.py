@@ -74,10 +74,7 @@ def larc_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def released(tmp_path_factory, shop, piagnn):
-    """A checkout after one `kedro run` of both pipelines. Tests change only their own copy, `project`.
-
-    It waits for `piagnn`, as the process that compiles the kernels gets slightly different figures.
-    """
+    """A checkout after one `kedro run` of both pipelines. Tests change only their own copy, `project`."""
     from tests.projects import first_run
 
     return first_run(tmp_path_factory.mktemp("released"), *shop)

@@ -9,6 +9,7 @@ from nextpick.sessions.data.log import SessionLog, make_pairs
 from nextpick.sessions.data.prefixes import NONE, Prefixes
 from nextpick.sessions.data.splitting import drop_rare_items, split_by_time
 from nextpick.sessions.network.graphs import build_graphs
+from nextpick.sessions.network.trainable import graphs_on
 from nextpick.sessions.settings import SessionRules
 
 SOURCE = Provenance(source="test", format="test", fingerprint="", rows=0)
@@ -43,7 +44,9 @@ def log_of(sessions, users=None, kinds=None, days=None):
 
 
 def graphs_of(sessions, window=20, multiple=1):
-    return build_graphs(prefixes_of(sessions), SessionLog.empty(), EVERY_ITEM, window, 0, multiple)
+    """With tensors, as in training."""
+    graphs = build_graphs(prefixes_of(sessions), SessionLog.empty(), EVERY_ITEM, window, 0, multiple)
+    return graphs_on(torch.device("cpu"), graphs)
 
 
 def random_weights(module, std=0.3):

@@ -130,7 +130,9 @@ EQUATIONS = {
 @torch.no_grad()
 def test_networks_score_as_their_equations_do(model, sessions):
     torch.manual_seed(0)
-    net = random_weights(Weights(piagnn_settings("default", {"model": model, "dimensions": D})).network)
+    net = random_weights(
+        Weights(piagnn_settings("default", {"model": model, "dimensions": D})).trainable().network
+    )
     table, users, graphs = (
         torch.randn(ITEMS, D),
         torch.randn(len(sessions), D),

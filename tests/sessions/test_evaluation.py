@@ -13,7 +13,6 @@ from nextpick.sessions.evaluation.jobs import choose_rules, evaluate_jobs
 from nextpick.sessions.evaluation.metrics import accuracy, evaluate, ranks_of, target_ranks
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import Ranker
-from nextpick.sessions.ranking.shortlist import Shortlister
 from tests.sessions.helpers import as_lists, prefixes_of, sessions_of
 
 
@@ -124,24 +123,18 @@ def test_it_reaches_its_accuracy_on_a_real_shop(real_data):
     assert metrics["mrr_at_20"] > 0.238
 
 
-def test_memory_does_not_grow_with_pairs_times_items(piagnn, monkeypatch):
+def test_memory_does_not_grow_with_pairs_times_items(piagnn):
     items, state = 300_000, piagnn.state
     catalogue, titles = state.catalogue.extended(range(items - 360)), state.titles.grown(items)
     weights = state.weights.grown(items, len(state.users), len(catalogue.categories.names), titles)
-    weights.items.normal_()
+    weights.items[:] = np.random.default_rng(0).standard_normal(weights.items.shape, np.float32)
     state = replace(
         state, weights=weights, catalogue=catalogue, titles=titles, clicks=np.ones(items, int), links={}
     )
-    ranker, largest = Ranker(state), []
-    products = Shortlister._products
-    monkeypatch.setattr(
-        Shortlister, "_products", lambda *given: largest.append(len(given[1])) or products(*given)
-    )
+    ranker = Ranker(state)
     target_ranks(ranker, pairs_of([[1, 2]]))
     tracemalloc.start()
     target_ranks(ranker, pairs_of([[n, n + 1] for n in range(1_000)]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # torch's allocations are not traced, so they are bounded through the largest table of scores.
     assert peak < 50e6
-    assert max(largest) * items * 4 < 50e6

@@ -17,9 +17,10 @@ from nextpick.sessions.ranking.evidence.links import (
     strongest,
 )
 from nextpick.sessions.ranking.evidence.memory import Memory
-from nextpick.sessions.ranking.reranker import PRIOR, Plan, Reranker
+from nextpick.sessions.ranking.reranker import PRIOR, Plan
 from nextpick.sessions.settings import PIAGNNSettings
 from nextpick.sessions.state import State
+from nextpick.sessions.training.reranker import TrainableReranker
 from tests.sessions.helpers import log_of, prefixes_of
 
 # The asker owns the first session.
@@ -139,8 +140,9 @@ def test_a_bags_links_are_summed_and_the_strongest_open_items_proposed():
 
 def test_a_plan_decides_how_far_the_odds_of_an_item_with_no_events_move():
     torch.manual_seed(0)
-    reranker, evidence = Reranker(Plan([], [], cold_trust=0.5), 9), torch.randn(3, 6, 9).numpy()
-    torch.nn.init.normal_(reranker.out.weight)
+    learner, evidence = TrainableReranker(Plan([], [], cold_trust=0.5), 9), torch.randn(3, 6, 9).numpy()
+    torch.nn.init.normal_(learner.out.weight)
+    reranker = learner.fitted()
     real, cold = np.ones((3, 6), bool), np.tile(np.arange(6) == 1, (3, 1))
     usual, halved = reranker.rescore(evidence, real, ~real), reranker.rescore(evidence, real, cold)
     before, full, half = (

@@ -172,8 +172,8 @@ def test_a_purchase_comes_from_the_cart_even_if_the_item_is_unknown_but_not_once
 
 def test_the_network_reads_the_kind_of_an_event(store):
     ranker = store[0]._ranker.first
-    clicked, carted = (ranker.intent(prefixes_of([[3, 4]], kinds=[[kind, 0]])).query for kind in (0, 1))
-    assert (clicked - carted).abs().max() > 1e-3
+    clicked, carted = (ranker.reading(prefixes_of([[3, 4]], kinds=[[kind, 0]]))[1] for kind in (0, 1))
+    assert np.abs(clicked - carted).max() > 1e-3
 
 
 @given(st.lists(ITEM | st.sampled_from(["nope", "never"]), max_size=30), st.lists(ITEM, max_size=3))

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from nextpick.sessions.network.kernels import common
+from nextpick.sessions.network.kernels import fused as forms
 from nextpick.sessions.network.kernels.adam import adam_rows
 from nextpick.sessions.network.kernels.attention import attend
 from nextpick.sessions.network.kernels.interest import score_picks
@@ -46,7 +46,7 @@ KERNELS = {
 
 @pytest.fixture(params=[True, False], ids=["fused", "plain"])
 def either_form(request, monkeypatch):
-    monkeypatch.setattr(common, "FUSED_DEVICES", {"cpu"} if request.param else set())
+    monkeypatch.setattr(forms, "FUSED_DEVICES", {"cpu"} if request.param else set())
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
@@ -67,7 +67,7 @@ def test_fused_and_plain_forms_agree(name, dtype, tolerance, monkeypatch):
         ]
 
     fused = outcome()
-    monkeypatch.setattr(common, "FUSED_DEVICES", set())
+    monkeypatch.setattr(forms, "FUSED_DEVICES", set())
     assert_close(fused, outcome(), atol=tolerance, rtol=tolerance)
 
 

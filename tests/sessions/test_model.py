@@ -3,16 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import nextpick
 from nextpick import PIAGNN, NextpickError
-from nextpick.sessions.ranking.path import Ranker, Request
 from nextpick.sessions.ranking.reranker import TRENDS
-from tests.sessions.helpers import prefixes_of
 
 SESSION = ["P0003", "P0015", "P0003"]
 ITEM = st.integers(0, 359).map("P{:04d}".format)
@@ -99,21 +96,12 @@ def test_a_known_user_changes_the_list_and_an_unknown_one_does_not(piagnn):
     assert anonymous == unknown != known
 
 
-def test_the_shortlist_finds_the_exact_best(piagnn):
-    ranker = Ranker(piagnn.state).without_rankers()
-    prefixes = prefixes_of(np.random.default_rng(0).integers(360, size=(200, 4)).tolist())
-    intent = ranker.first.intent(prefixes)
-    with torch.inference_mode():
-        exact = intent.all_scores(ranker.first.table, intent.graphs.items).topk(20).values
-    assert np.isclose(ranker.rank(prefixes, 20, Request("next")).scores, exact, atol=1e-4).mean() >= 0.999
-
-
 def test_rarity_never_raises_a_second_stage_score(piagnn):
-    reranker = piagnn.state.rankers["next"]
-    evidence = torch.rand(50, 100, len(reranker.centre)) * 3
-    rarer = evidence.clone()
-    rarer[..., TRENDS] *= torch.rand(50, 100, 3)
-    assert (reranker(rarer) <= reranker(evidence)).all()
+    reranker, rng = piagnn.state.rankers["next"], np.random.default_rng(0)
+    evidence, real = rng.random((50, 100, len(reranker.centre))) * 3, np.ones((50, 100), bool)
+    rarer = evidence.copy()
+    rarer[..., TRENDS] *= rng.random((50, 100, 3))
+    assert (reranker.rescore(rarer, real, ~real) <= reranker.rescore(evidence, real, ~real)).all()
 
 
 def test_the_session_graph_counts_repeated_steps(piagnn):

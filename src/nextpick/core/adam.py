@@ -6,8 +6,9 @@ import numba
 import numpy as np
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
-# Every fast-math licence except those that assume away NaN and infinity, which must stay detectable.
-FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+# No licence to reorder: numba optimises a function again wherever it is linked, and the copies would round
+# differently, so the run that compiles would not repeat. NaN and infinity must stay detectable too.
+FAST_MATH = {"contract", "nsz"}
 _OPTIONS: Any = {"cache": True, "nogil": True, "forceinline": True, "error_model": "numpy"}
 
 

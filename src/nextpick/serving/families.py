@@ -80,13 +80,6 @@ class SessionFamily(Family):
     def warm_up(self) -> None:
         self.model.warm_up()
 
-    def prepare_for_single_requests(self) -> None:
-        import torch
-
-        # One session is too little work to share, and idle threads spin on the cores that clients need.
-        torch.set_num_threads(1)
-        self.warm_up()
-
     def lists_for_ids(self, ids: Sequence[str], user: str | None, request: Request) -> pd.DataFrame:
         if not ids and user and "job" not in request:
             return self.lists_for_users([user], request)

@@ -6,6 +6,8 @@ import pandas as pd
 from nextpick.core.errors import NextpickError
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.network.program import HEAD, KEYS
+from nextpick.sessions.ranking.exact import PRIOR
 from nextpick.sessions.ranking.network import NetworkRanker
 from nextpick.sessions.ranking.path import Ranker
 from nextpick.sessions.state import State
@@ -18,9 +20,11 @@ def interest_weights(ranker: Ranker, clicks: list[str], prefix: Prefixes, item: 
     ids, titles = state.catalogue.ids, state.catalogue.titles
     codes, weights = ids.encode(clicks), np.zeros(len(clicks))
     if prefix.known_clicks(network.known).any():
-        intent = network.intent(prefix)
-        by_item = pd.Series(intent.weights_for(network.table[item]).numpy(), intent.graphs.items.numpy())
-        own = by_item.index[intent.graphs.age.numpy() < state.settings.window]
+        graphs, reading = network.reading(prefix)
+        logits = reading[KEYS] @ network.table[item] + reading[HEAD, :, PRIOR]
+        shares = np.exp(logits - logits.max())
+        by_item = pd.Series(shares / shares.sum(), graphs.items)  # eq. 12
+        own = by_item.index[graphs.age < state.settings.window]
         read = np.flatnonzero(np.isin(codes, own))[-state.settings.window :]
         weights[read] = by_item[codes[read]] / (codes[read] == codes[read, None]).sum(axis=1)
         earlier = by_item.drop(own)
@@ -37,7 +41,7 @@ def interest_weights(ranker: Ranker, clicks: list[str], prefix: Prefixes, item: 
 
 def graph_edges(state: State, prefix: Prefixes) -> pd.DataFrame:
     graphs, ids = state.graphs(prefix, state.has_vector), state.catalogue.ids
-    ends, weights = graphs.items[graphs.edges].numpy()[::-1], graphs.weights.numpy()[::-1].astype(float)
+    ends, weights = graphs.items[graphs.edges][::-1], graphs.weights[::-1].astype(float)
     steps = {
         "source": ids.decode(ends[:, 0]),
         "destination": ids.decode(ends[:, 1]),

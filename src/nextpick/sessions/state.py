@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import sparse
 
 from nextpick.core.catalogue import Catalogue
@@ -66,12 +65,12 @@ class State:
     @cached_property
     def content(self) -> Content:
         categories = self.catalogue.categories.padded(MOST_CATEGORIES * self.settings.categories)
-        return Content._make(map(torch.from_numpy, (categories, *self.titles.arrays().values())))
+        return Content(categories, *self.titles.arrays().values())
 
     @cached_property
     def has_vector(self) -> np.ndarray:
         """The items that the network knows, from their clicks or from the item table."""
-        return (self.clicks > 0) | self.content.described().numpy()
+        return (self.clicks > 0) | self.content.described()
 
     def graphs(self, prefixes: Prefixes, known: np.ndarray, multiple: int = 1) -> Graphs:
         settings = self.settings

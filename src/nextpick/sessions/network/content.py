@@ -1,14 +1,12 @@
 """What the item table says about each item, in the form that joins the item's vector."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
-from torch import Tensor
 
 from nextpick.core.catalogue import Column
 from nextpick.core.errors import NextpickError
@@ -18,21 +16,25 @@ _MOST_WORDS, _LARGEST_VOCABULARY = 20, 20_000
 
 
 class Content(NamedTuple):
-    """Each part has a row for each item. Categories and words count from 1, and 0 is padding."""
+    """Each part has a row for each item. Categories and words count from 1, and 0 is padding.
 
-    categories: Tensor
-    words: Tensor
-    word_weights: Tensor
-    meanings: Tensor  # from a sentence encoder; it has no columns without one
+    The parts are arrays, or in training tensors.
+    """
 
-    def take(self, rows: Tensor) -> "Content":
-        return Content._make(part.index_select(0, rows) for part in self)
+    categories: Any
+    words: Any
+    word_weights: Any
+    meanings: Any  # from a sentence encoder; it has no columns without one
 
-    def described(self) -> Tensor:
+    def take(self, rows: Any) -> "Content":
+        return Content._make(part[rows] for part in self)
+
+    def described(self) -> Any:
         """Which items have any content."""
-        return torch.cat(
-            [part != 0 for part in (self.categories[:, :1], self.words[:, :1], self.meanings)], 1
-        ).any(1)
+        categories, words, meanings = (
+            (part != 0).any(1) for part in (self.categories[:, :1], self.words[:, :1], self.meanings)
+        )
+        return categories | words | meanings
 
 
 @dataclass(frozen=True)

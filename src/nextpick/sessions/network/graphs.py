@@ -1,15 +1,15 @@
 """Session graphs (eq. 1-4), packed end to end with no padding."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
-import torch
-from torch import Tensor
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.log import SessionLog
 from nextpick.sessions.data.prefixes import NONE, Prefixes
+
+Numbers: TypeAlias = Any  # an array, or in training a tensor
 
 
 class Graphs(NamedTuple):
@@ -18,21 +18,21 @@ class Graphs(NamedTuple):
     Any nodes past the last offset are filler that no result depends on.
     """
 
-    offsets: Tensor
-    items: Tensor  # [nodes]
-    graph: Tensor  # [nodes] the graph that owns each node
-    age: Tensor  # [nodes] clicks since the item's last; from `window` up in the user's earlier sessions
-    repeats: Tensor  # [nodes] clicks on the item
-    kinds: Tensor  # [nodes] the furthest that the item got: click, cart or purchase
-    edge_offsets: Tensor
-    edges: Tensor  # [transitions, 2] source and destination node; a repeated transition is listed again
-    weights: Tensor  # [transitions, 2] 1 / the source's out-degree, 1 / the destination's in-degree
+    offsets: Numbers
+    items: Numbers  # [nodes]
+    graph: Numbers  # [nodes] the graph that owns each node
+    age: Numbers  # [nodes] clicks since the item's last; from `window` up in the user's earlier sessions
+    repeats: Numbers  # [nodes] clicks on the item
+    kinds: Numbers  # [nodes] the furthest that the item got: click, cart or purchase
+    edge_offsets: Numbers
+    edges: Numbers  # [transitions, 2] source and destination node; a repeated transition is listed again
+    weights: Numbers  # [transitions, 2] 1 / the source's out-degree, 1 / the destination's in-degree
     width: int  # the most nodes in one graph
     ordered: bool  # false for sets, which have no edges, and whose own nodes all have age 0
 
-    def to(self, device: torch.device) -> "Graphs":
-        moved = [part.to(device, non_blocking=True) if isinstance(part, Tensor) else part for part in self]
-        return Graphs(*moved)  # type: ignore[arg-type]
+    @property
+    def sizes(self) -> Numbers:
+        return self.offsets[1:] - self.offsets[:-1]
 
 
 def build_graphs(
@@ -53,7 +53,7 @@ def build_graphs(
         prefixes.items, prefixes.kinds, prefixes.first, prefixes.stop, prefixes.earlier,
         past.items, past.kinds, past.starts, past.earlier, known, window, history, multiple, ordered,
     )  # fmt: skip
-    return Graphs._make([*map(torch.from_numpy, arrays), int(np.diff(arrays[0]).max()), ordered])
+    return Graphs._make((*arrays, ordered))
 
 
 @numba.njit(cache=True, nogil=True)
@@ -72,13 +72,13 @@ def _build(
     history: int,
     multiple: int,
     ordered: bool,
-) -> tuple[np.ndarray, ...]:
+) -> tuple:
     room = np.minimum(stop - first, window).sum() + history * (earlier != NONE).sum()
     room += multiple + room // 16
     offsets, edge_offsets = np.zeros(len(first) + 1, np.int64), np.zeros(len(first) + 1, np.int64)
     item, graph, age, repeats, kind = np.zeros((5, room), np.int64)
     edges, degrees = np.empty((room, 2), np.int64), np.zeros((room, 2), np.float32)
-    nodes = transitions = 0
+    nodes = transitions = width = 0
     for g in range(len(first)):
         clicks, actions, session = items[first[g] : stop[g]], kinds[first[g] : stop[g]], earlier[g]
         clock, limit = 0, window
@@ -112,7 +112,7 @@ def _build(
             clicks = past_items[past_starts[session] : past_starts[session + 1]]
             actions = past_kinds[past_starts[session] : past_starts[session + 1]]
             session = past_earlier[session]
-        offsets[g + 1], edge_offsets[g + 1] = nodes, transitions
+        offsets[g + 1], edge_offsets[g + 1], width = nodes, transitions, max(width, nodes - offsets[g])
     while multiple > 1 and nodes > 32 * multiple:
         multiple *= 2
     filled = nodes + -nodes % multiple
@@ -123,5 +123,5 @@ def _build(
             weights[edge, side] = 1 / degrees[edges[edge, side], side]
     return (
         offsets, item[:filled], graph[:filled], age[:filled], repeats[:filled], kind[:filled],
-        edge_offsets, edges[:transitions], weights,
+        edge_offsets, edges[:transitions], weights, width,
     )  # fmt: skip

@@ -50,12 +50,15 @@ class Intent(NamedTuple):
 
     def all_scores(self, table: Tensor, own: Tensor) -> Tensor:
         """[graphs, rows of `table`], with products in the table's precision. `own` is each node's row."""
+        return self.with_bonus(self.without_bonus(table), own)
+
+    def without_bonus(self, table: Tensor) -> Tensor:
         graphs, firsts = self.graphs, self.graphs.offsets[:-1]
         scores = ((self.query + self.values[firsts]).to(table.dtype) @ table.T).float()
         if graphs.width > 1:
             # Measured from each graph's first node, which then needs no products of its own.
-            offsets = graphs.offsets - torch.arange(len(firsts) + 1, device=own.device)
-            rows = torch.arange(len(own) - len(firsts), device=own.device)
+            offsets = graphs.offsets - torch.arange(len(firsts) + 1, device=table.device)
+            rows = torch.arange(len(self.keys) - len(firsts), device=table.device)
             owners = torch.searchsorted(offsets[1:-1], rows, right=True)
             keys, values, prior = (
                 part[rows + owners + 1] - part[firsts[owners]]
@@ -63,15 +66,8 @@ class Intent(NamedTuple):
             )
             logits, matches = (part.to(table.dtype) @ table.T for part in (keys, values))
             scores += mix_matches(logits, matches, prior, offsets, graphs.width - 1)
-        real = torch.arange(len(own), device=own.device) < graphs.offsets[-1]
-        return scores.index_put_((graphs.graph, own), self.bonus * real, accumulate=True)
+        return scores
 
-    def linear_query(self) -> Tensor:
-        """The query plus the interest term of a candidate that favours no node: a close first guess."""
-        owner, weights = self.graphs.graph, self.prior.clamp(-30, 30).exp()[:, None]
-        totals = weights.new_zeros(len(self.query), 1).index_add_(0, owner, weights)
-        return torch.zeros_like(self.query).index_add_(0, owner, weights * self.values) / totals + self.query
-
-    def weights_for(self, candidate: Tensor) -> Tensor:
-        """Eq. 12 for one candidate, in a batch of one graph."""
-        return (self.keys @ candidate + self.prior).softmax(dim=0)
+    def with_bonus(self, scores: Tensor, own: Tensor) -> Tensor:
+        real = torch.arange(len(own), device=own.device) < self.graphs.offsets[-1]
+        return scores.index_put_((self.graphs.graph, own), self.bonus * real, accumulate=True)

@@ -1,12 +1,46 @@
-"""The personalised gated graph layer (section 3.3) and the self-attention layer (section 3.5)."""
+"""The definition's operations on tensors, and the weights of its layers."""
 
 import torch
 from torch import Tensor, nn
 
+from nextpick.sessions.network.definition import gated_graph
 from nextpick.sessions.network.dropout import dropout
 from nextpick.sessions.network.graphs import Graphs
 from nextpick.sessions.network.kernels.attention import attend
 from nextpick.sessions.network.kernels.messages import gather_messages
+from nextpick.sessions.network.kernels.unit import with_length
+
+_HEAD_SIZE = 32
+
+
+class TensorOperations:
+    """`definition.Operations` for one batch, whose nodes are held as `dtype`."""
+
+    def __init__(self, graphs: Graphs, dtype: torch.dtype, dropout_rate: float = 0.0) -> None:
+        self._graphs, self._dtype, self._dropout_rate = graphs, dtype, dropout_rate
+
+    def dropout(self, rows: Tensor) -> Tensor:
+        return dropout(rows, self._dropout_rate)
+
+    def embed(self, table: Tensor, feature: str) -> Tensor:
+        return table.index_select(0, getattr(self._graphs, feature).clamp(max=len(table) - 1)).to(self._dtype)
+
+    def for_nodes(self, per_graph: Tensor) -> Tensor:
+        return for_nodes(per_graph, self._graphs)
+
+    def at_last_click(self, nodes: Tensor) -> Tensor:
+        return at_last_click(nodes, self._graphs)
+
+    def gather_messages(self, messages: Tensor) -> Tensor:
+        return gather_messages(messages, self._graphs)
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        graphs = self._graphs
+        owner = graphs.graph if len(queries) == len(keys) else torch.arange(len(queries), device=keys.device)
+        return attend(queries, owner, keys, values, graphs.offsets, graphs.width).to(self._dtype)
+
+    def with_length(self, rows: Tensor, length: float) -> Tensor:
+        return with_length(rows, length)
 
 
 class GatedGraph(nn.Module):
@@ -21,55 +55,22 @@ class GatedGraph(nn.Module):
         self.proposal_from_state = nn.Linear(d, d, bias=False)  # U_o
 
     def forward(self, state: Tensor, users: Tensor | None, graphs: Graphs) -> Tensor:
-        """`state` is [nodes, d]; `users` is [graphs, d], or [1, d] where all share the anonymous vector."""
-        messages = self.item_message(state)
-        if users is not None:
-            messages = messages + for_nodes(self.user_message(users), graphs)
-        gathered = gather_messages(messages, graphs)  # eq. 5-7
-        gates = self.gates_from_messages(gathered) + self.gates_from_state(state)
-        update, reset = gates.sigmoid().chunk(2, dim=1)  # eq. 8-9
-        proposal = (
-            self.proposal_from_messages(gathered) + self.proposal_from_state(reset * state)
-        ).tanh()  # eq. 10
-        return state + update * (proposal - state)  # eq. 11
+        return gated_graph(self, TensorOperations(graphs, state.dtype), state, users)
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, d: int, shortcut: bool, dropout_rate: float) -> None:
+    def __init__(self, d: int) -> None:
         super().__init__()
         self.query, self.key, self.value = (nn.Linear(d, d, bias=False) for _ in range(3))
         self.inner, self.outer = nn.Linear(d, d), nn.Linear(d, d)
-        self.shortcut, self.dropout_rate = shortcut, dropout_rate
 
-    def forward(self, nodes: Tensor, graphs: Graphs, last_only: bool) -> Tensor:
-        """Every node's new state, or with `last_only` just that of each graph's last click."""
-        if last_only:
-            # With one query a graph, the key and value maps move to the query's side, with fewer rows.
-            askers, owner = (
-                at_last_click(nodes, graphs),
-                torch.arange(len(graphs.offsets) - 1, device=nodes.device),
-            )
-            mixed = self.value(
-                attend(
-                    self.query(askers) @ self.key.weight, owner, nodes, nodes, graphs.offsets, graphs.width
-                )
-            )
-        else:
-            askers = nodes
-            mixed = attend(
-                self.query(nodes),
-                graphs.graph,
-                self.key(nodes),
-                self.value(nodes),
-                graphs.offsets,
-                graphs.width,
-            )  # eq. 14
-        mixed = mixed.to(nodes.dtype)
-        if self.shortcut:
-            mixed = mixed + askers
-        return mixed + dropout(
-            self.outer(self.inner(mixed).relu()), self.dropout_rate * self.training
-        )  # eq. 15
+
+class NodeHead(nn.Module):
+    def __init__(self, d: int, most_nodes: int) -> None:
+        super().__init__()
+        self.node, self.session = nn.Linear(d, _HEAD_SIZE), nn.Linear(d, _HEAD_SIZE, bias=False)
+        self.size = nn.Parameter(torch.zeros(most_nodes + 1, _HEAD_SIZE))
+        self.out = nn.Linear(_HEAD_SIZE, 2)
 
 
 def at_last_click(nodes: Tensor, graphs: Graphs) -> Tensor:

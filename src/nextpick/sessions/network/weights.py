@@ -1,81 +1,111 @@
-"""What gradient descent learns: the network, and the vectors of items, categories, words and users."""
+"""What gradient descent learns, as plain arrays: the network, and the vectors of items, words and users."""
 
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
 
 from nextpick.sessions.network.content import Content, TitleFeatures
-from nextpick.sessions.network.kernels.unit import with_length
-from nextpick.sessions.network.piagnn import PAPER_STD
+from nextpick.sessions.network.kernels.rows import TINY
+from nextpick.sessions.network.program import Program
+from nextpick.sessions.network.tracing import traced
 from nextpick.sessions.settings import PIAGNNSettings
 
+PAPER_STD = 0.1
+TABLES = ("items", "users", "categories", "words", "meanings")
 _COSINE_STD = 0.03  # only the direction counts, and a short vector turns sooner
 _TITLE_SCALE = 5.0  # words learn at the network's rate, which is lower than that of the items
+_ROWS_AT_ONCE = 4096
 
 
-class Weights(nn.Module):
-    """The item and user tables are buffers, as a step updates only the rows that it touched."""
+class Weights:
+    """With no `arrays`, a network that has learned nothing, which takes torch to make."""
 
-    items: Tensor
-    users: Tensor
+    def __init__(self, settings: PIAGNNSettings, arrays: dict[str, np.ndarray] | None = None) -> None:
+        if arrays is None:
+            from nextpick.sessions.network.trainable import TrainableWeights
 
-    def __init__(self, settings: PIAGNNSettings) -> None:
-        super().__init__()
-        # A rule learns nothing, so its tables have no columns.
-        self.settings, d = settings, 0 if settings.is_rule else settings.dimensions
-        self.network = nn.Module() if settings.is_rule else settings.entry.load()(settings)
-        self.register_buffer("items", torch.zeros(0, d))
-        self.register_buffer("users", torch.zeros(0, d))
-        self.categories = nn.Parameter(torch.zeros(1, d))  # row 0 is "none", here and in `words`
-        self.words = nn.Parameter(torch.zeros(1, d))
-        self.meanings = nn.Parameter(torch.zeros(0, d))  # from a sentence encoder's space to the items'
+            arrays = TrainableWeights(settings).arrays()
+        self.settings, self._arrays = settings, arrays
+        self.items, self.users = arrays["items"], arrays["users"]
 
     @classmethod
     def from_arrays(cls, settings: PIAGNNSettings, arrays: dict[str, np.ndarray]) -> Self:
-        with torch.random.fork_rng(devices=[]):
-            weights = cls(settings)
-        weights.items, weights.users = torch.from_numpy(arrays["items"]), torch.from_numpy(arrays["users"])
-        for name in ("categories", "words", "meanings"):
-            setattr(weights, name, nn.Parameter(torch.from_numpy(arrays[name])))
-        weights.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        return weights.eval()
+        """Raises KeyError, TypeError or RuntimeError if they do not fit the settings."""
+        weights = cls(
+            settings, {name: np.ascontiguousarray(part, np.float32) for name, part in arrays.items()}
+        )
+        if any(
+            arrays[name].shape[1:] != (0 if settings.is_rule else settings.dimensions,) for name in TABLES
+        ):
+            raise TypeError("its vectors do not have the size that its settings give")
+        if settings.entry.family == "piagnn":
+            weights.program()
+        elif not settings.is_rule:
+            weights.trainable()
+        return weights
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Views of the weights where those are on the CPU: copy them before training goes on."""
-        return {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}
+        """The weights themselves: copy them before training goes on."""
+        return dict(self._arrays)
 
-    def grown(self, items: int, users: int, categories: int, titles: TitleFeatures) -> "Weights":
+    def program(self) -> Program:
+        """PIA-GNN with the weights as they are now, ready to run without torch."""
+        return traced(self.settings, self._arrays)
+
+    def trainable(self) -> Any:
+        """The same weights as a torch module, which shares the tables of items and users."""
+        from nextpick.sessions.network.trainable import TrainableWeights
+
+        return TrainableWeights.of(self)
+
+    def grown(
+        self, items: int, users: int, categories: int, titles: TitleFeatures, seed: int = 0
+    ) -> "Weights":
         """A copy with room for this many of each. New rows are zero, but for those that read titles."""
         sizes = {"items": items, "users": users, "categories": categories + 1}
         sizes |= {"words": len(titles.vocabulary) + 1, "meanings": titles.meanings.shape[1]}
         arrays = {
             name: np.pad(array, [(0, sizes[name] - len(array)), (0, 0)]) if name in sizes else array.copy()
-            for name, array in self.arrays().items()
+            for name, array in self._arrays.items()
         }
+        rng = np.random.default_rng([seed, len(self._arrays["words"])])
         for name in ("words", "meanings"):
             # A random projection keeps like titles alike from the first step.
-            new = arrays[name][len(getattr(self, name)) :]
-            new[:] = torch.randn(new.shape) * _COSINE_STD
-        return self.from_arrays(self.settings, arrays)
+            new = arrays[name][len(self._arrays[name]) :]
+            new[:] = rng.normal(0, _COSINE_STD, new.shape)
+        return Weights(self.settings, arrays)
 
-    def randomise(self, rows: Tensor) -> None:
+    def randomise(self, rows: np.ndarray, rng: np.random.Generator) -> None:
         std = _COSINE_STD if self.settings.cosine_scale else PAPER_STD
-        self.items[rows] += torch.randn(len(rows), self.items.shape[1]) * std
+        self.items[rows] += rng.standard_normal((len(rows), self.items.shape[1]), np.float32) * std
 
-    def item_vectors(self, own: Tensor, content: Content) -> Tensor:
-        """The vectors that the network sees: the sum of items' own rows, categories and titles."""
-        categories, words, word_weights, meanings = content
-        if words.shape[1]:
-            own = own + embedding_bag(
-                words, self.words, mode="sum", per_sample_weights=word_weights * _TITLE_SCALE, padding_idx=0
-            )
-        if meanings.shape[1]:
-            own = own + meanings.float() @ self.meanings * _TITLE_SCALE
-        if categories.shape[1]:
-            present = (categories > 0)[..., None]
-            rows = self.categories.index_select(0, categories.flatten()).view(*categories.shape, -1)
-            own = own + (rows * present).sum(dim=1) / present.sum(dim=1).clamp(min=1)
-        return with_length(own, 1.0) if self.settings.cosine_scale else own
+    def item_vectors(self, content: Content) -> np.ndarray:
+        """The vectors that the network sees."""
+        vectors, tables = np.empty_like(self.items), [self._arrays[name] for name in TABLES[2:]]
+        for start in range(0, len(vectors), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            vectors[rows] = with_content(self.items[rows], content.take(rows), tables, _weighted_sums)
+        if self.settings.cosine_scale:
+            vectors /= np.sqrt(np.einsum("id,id->i", vectors, vectors) + TINY)[:, None]
+        return vectors
+
+
+def with_content(own: Any, content: Content, tables: list[Any], weighted_sums: Callable[..., Any]) -> Any:
+    """The sum of items' own rows, titles and categories, for arrays and tensors alike.
+
+    `tables` are the vectors of categories, words and meanings.
+    """
+    categories, words, word_weights, meanings = content
+    if words.shape[1]:
+        own = own + weighted_sums(tables[1], words, word_weights * _TITLE_SCALE)
+    if meanings.shape[1]:
+        own = own + meanings @ tables[2] * _TITLE_SCALE
+    if categories.shape[1]:
+        present = categories > 0
+        own = own + weighted_sums(tables[0], categories, present / present.sum(1).clip(min=1)[:, None])
+    return own
+
+
+def _weighted_sums(table: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.einsum("in,ind->id", weights.astype(np.float32), table[rows])

@@ -1,20 +1,22 @@
-"""Ranking with a network: a shortlist, and then its exact scores."""
+"""Ranking with a network. Arrays go in and come out, and PIA-GNN on a CPU needs no torch."""
 
+import os
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import torch
 
-from nextpick.core.vocabulary import UNKNOWN
+from nextpick.core.threads import in_threads
 from nextpick.sessions.data.prefixes import Prefixes
-from nextpick.sessions.network.intent import Intent
-from nextpick.sessions.network.kernels.common import use_threads
+from nextpick.sessions.network.graphs import Graphs
 from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.exact import score_rows
 from nextpick.sessions.ranking.lists import FirstRanker, Lists, Opinion
 from nextpick.sessions.ranking.shortlist import Shortlister
 from nextpick.sessions.state import State
 
-_SHORTLIST_MARGIN = 100
+DEVICE_VARIABLE = "NEXTPICK_DEVICE"
+_FEWEST_FOR_A_DEVICE = 64  # sessions, as fewer are answered sooner than a GPU's kernels start
 
 
 class NetworkRanker(FirstRanker):
@@ -23,30 +25,27 @@ class NetworkRanker(FirstRanker):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         settings, self.known = state.settings, state.has_vector
-        with torch.no_grad():
-            self.table = self.vectors = state.weights.item_vectors(state.weights.items, state.content)
+        self.table = self.vectors = state.weights.item_vectors(state.content)
         scale, lookalikes = settings.cosine_scale, _lookalikes(state)
         if scale and (lookalikes > 1).any():
             # They would tie, and flood a list. Shorter vectors split one item's chance among them.
-            lengths = torch.from_numpy(1 - np.log(lookalikes) / scale).float().clamp(min=0.1)
+            lengths = (1 - np.log(lookalikes) / scale).clip(min=0.1).astype(np.float32)
             self.table = self.table * lengths[:, None]
-        is_bounded = bool(scale) or not settings.interest
-        self.shortlister = Shortlister(self.table, is_bounded, bool(scale) and settings.bfloat16)
-        # An unbounded interest term is computed for every node and item, which takes memory.
-        self.scores_each = 0 if is_bounded else 8 * len(self.table)
+        self.shortlister = Shortlister(self.table, settings.interest, bool(scale) or not settings.interest)
+        self._network: Any = state.weights.program() if settings.entry.family == "piagnn" else self._on("cpu")
+        self._device = self._on(name) if (name := os.environ.get(DEVICE_VARIABLE)) else None
+        if self._device:
+            self.scores_each = len(self.table) // 8  # a GPU has room for far more scores than a cache
 
-    @torch.inference_mode()
-    def intent(self, prefixes: Prefixes) -> Intent:
-        """In float32, so that a session's scores do not depend on its batch."""
-        state = self.state
-        use_threads(len(prefixes))
-        graphs, known, users = state.graphs(prefixes, self.known), prefixes.users != UNKNOWN, None
-        if known.any():
-            users = torch.from_numpy(state.weights.users.numpy()[prefixes.users] * known[:, None])
-        return state.weights.network(graphs, self.vectors.index_select(0, graphs.items), users)
+    def reading(self, prefixes: Prefixes) -> tuple[Graphs, np.ndarray]:
+        """The prefixes' graphs, and what `Program.read` makes of them."""
+        graphs, users = self.state.graphs(prefixes, self.known), prefixes.users.astype(np.int32)
+        return graphs, self._network.read(graphs, self.vectors, users, self.state.weights.users)
 
     def read(self, prefixes: Prefixes) -> Opinion:
-        return _NetworkOpinion(self, self.intent(prefixes))
+        if self._device and len(prefixes) >= _FEWEST_FOR_A_DEVICE:
+            return self._device.opinion(self.state.graphs(prefixes, self.known), prefixes.users)
+        return _NetworkOpinion(self, *self.reading(prefixes))
 
     def likeness(self, sources: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The cosines of the learned vectors."""
@@ -54,31 +53,40 @@ class NetworkRanker(FirstRanker):
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        return torch.nn.functional.normalize(self.vectors).numpy() * self.known[:, None]
+        lengths = np.linalg.norm(self.vectors, axis=1).clip(min=1e-12)
+        return self.vectors * (self.known / lengths)[:, None]
+
+    def _on(self, device: str) -> Any:
+        from nextpick.sessions.ranking.on_torch import TorchNetwork
+
+        return TorchNetwork(self.state.weights, self.vectors, self.table, device)
 
 
 class _NetworkOpinion(Opinion):
-    def __init__(self, ranker: NetworkRanker, intent: Intent) -> None:
-        self._ranker, self._intent = ranker, intent
+    def __init__(self, ranker: NetworkRanker, graphs: Graphs, reading: np.ndarray) -> None:
+        self._ranker, self._graphs, self._reading = ranker, graphs, reading
 
-    @torch.inference_mode()
     def best(self, k: int, allowed: np.ndarray, barred: Bags) -> Lists:
-        size = min(k + k // 4 + _SHORTLIST_MARGIN, len(allowed))
-        picks = self._ranker.shortlister.picks(self._intent, size, allowed, barred)
-        base, rest = self._intent.terms(self._ranker.table, picks)
-        scores, places = (base + rest).masked_fill_(picks < 0, -torch.inf).topk(k)
-        return Lists(picks.gather(1, places).numpy(), scores.numpy())
+        return self._ranker.shortlister.best(self._graphs, self._reading, k, allowed, barred)
 
-    @torch.inference_mode()
     def scores(self, items: np.ndarray) -> np.ndarray:
-        return self._intent.scores(self._ranker.table, torch.from_numpy(items)).numpy()
+        graphs, ranker = self._graphs, self._ranker
+        items, scores = np.ascontiguousarray(items, np.int32), np.empty(items.shape, np.float32)
+        in_threads(
+            lambda part: score_rows(
+                self._reading, graphs.offsets, graphs.items, graphs.width, ranker.state.settings.interest,
+                ranker.table, items, part.start, part.stop, scores,
+            ),
+            len(items),
+        )  # fmt: skip
+        return scores
 
 
 def _lookalikes(state: State) -> np.ndarray:
     """For each item, how many the network cannot tell it from: those unclicked, with the same content."""
     counts, unclicked = np.ones(len(state.clicks)), (state.clicks == 0) & state.has_vector
     if unclicked.any():
-        categories, words, _, meanings = (part.numpy()[unclicked] for part in state.content)
+        categories, words, _, meanings = state.content.take(unclicked)
         rows = np.hstack([np.sort(categories), np.sort(words), meanings[:, :8]])
         _, kind, sizes = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
         counts[unclicked] = sizes[kind]

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+
+from nextpick.core.errors import NextpickError
+from nextpick.core.threads import in_threads
+from nextpick.sessions.network.kernels.common import F32, serial
+from nextpick.sessions.network.kernels.lanes import LANES, filled, load, maximum, multiply_add, total
+from nextpick.sessions.network.kernels.rows import PANEL, as_panels, dot, multiply
 
 PRIOR, TRENDS = 0, slice(1, 4)  # the columns that all evidence starts with
-_HIDDEN = 64
 
 
 class Plan(NamedTuple):
@@ -21,46 +24,38 @@ class Plan(NamedTuple):
     ceilings: Sequence[float] = ()  # of the live ranker's columns: it has learned nothing about larger values
 
 
-class Reranker(nn.Module):
-    centre: Tensor
-    scale: Tensor
+class Reranker:
+    """One hidden layer, whose output is added to the first score. `TrainableReranker` fits its `arrays`."""
 
-    def __init__(self, plan: Plan, columns: int) -> None:
-        super().__init__()
-        self.plan = plan
-        self.register_buffer("centre", torch.zeros(columns))
-        self.register_buffer("scale", torch.ones(columns))
-        self.hidden, self.out = nn.Linear(columns, _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
-        self.trend = nn.Parameter(torch.zeros(TRENDS.stop - TRENDS.start))
-        nn.init.zeros_(self.out.weight)
+    def __init__(self, plan: Plan, arrays: dict[str, np.ndarray]) -> None:
+        self.plan, self._arrays, self.centre = plan, arrays, arrays["centre"]
+        try:
+            weights = arrays["hidden.weight"] * arrays["scale"]
+            self._hidden = as_panels(weights, arrays["hidden.bias"] - (weights * self.centre).sum(axis=1))
+            self._out, self._direct = np.zeros(len(weights), F32), np.zeros(weights.shape[1], F32)
+            self._out[:], self._direct[PRIOR], self._direct[TRENDS] = arrays["out.weight"], 1, arrays["trend"]
+        except ValueError as error:
+            raise TypeError("a ranker's weights do not fit each other") from error
 
     @classmethod
     def from_arrays(cls, plan: Plan, arrays: dict[str, np.ndarray]) -> Self:
-        with torch.random.fork_rng(devices=[]):
-            reranker = cls(plan, len(arrays["centre"]))
-        reranker.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        return reranker
+        return cls(plan, arrays)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        return dict(self._arrays)
 
-    def standardise_for(self, evidence: Tensor) -> None:
-        """From [candidates, columns]."""
-        spread, self.centre = torch.std_mean(evidence, dim=0)
-        self.scale = torch.where(spread > 1e-3, 1 / spread.clamp(min=0.1), 0)
-        # Click counts bypass the hidden layer and have weights of at least zero: rarity never raises a score.
-        self.scale[TRENDS] = 0
-
-    def forward(self, evidence: Tensor) -> Tensor:
-        """New scores, [sessions, candidates]."""
-        weights = self.hidden.weight * self.scale  # standardising the weights spares a pass over the evidence
-        hidden = nn.functional.linear(evidence, weights, self.hidden.bias - weights @ self.centre)
-        return evidence[..., PRIOR] + self.out(hidden.relu_())[..., 0] + evidence[..., TRENDS] @ self.trend
-
-    @torch.inference_mode()
     def rescore(self, evidence: np.ndarray, real: np.ndarray, cold: np.ndarray) -> np.ndarray:
         """Scores of the `real` candidates, and -inf for padding. `cold` marks the items with no events."""
-        new = np.where(real, self(torch.from_numpy(evidence)).numpy(), -np.inf)
+        if evidence.shape != (*real.shape, len(self._direct)):
+            raise NextpickError("This model is damaged: a ranker does not fit the evidence that it names.")
+        evidence, real = np.ascontiguousarray(evidence, F32), np.ascontiguousarray(real)
+        new = np.empty(real.shape, F32)
+        in_threads(
+            lambda part: _rescore(
+                evidence[part], real[part], self._hidden, self._out, self._direct, new[part]
+            ),
+            len(new),
+        )
         if cold.any():
             old = np.where(real, evidence[..., PRIOR], -np.inf)
             before, after = (
@@ -70,3 +65,23 @@ class Reranker(nn.Module):
             trust = self.plan.cold_trust
             new[cold] = trust * new[cold] + (1 - trust) * unmoved[cold] + self.plan.cold_lift
         return new
+
+
+@serial
+def _rescore(
+    evidence: np.ndarray,
+    real: np.ndarray,
+    panels: np.ndarray,
+    out: np.ndarray,
+    direct: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    hidden = np.empty((evidence.shape[1], len(out) + -len(out) % PANEL), F32)
+    for row in range(len(evidence)):
+        multiply(evidence[row], len(direct), panels, hidden)
+        for place in range(len(hidden)):
+            sums = filled(0)
+            for at in range(0, len(out), LANES):
+                sums = multiply_add(maximum(load(hidden, (place, at)), 0), load(out, at), sums)
+            score = total(sums) + dot(direct, evidence[row, place])
+            scores[row, place] = score if real[row, place] else -np.inf

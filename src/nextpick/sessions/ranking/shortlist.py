@@ -1,138 +1,216 @@
-"""Each session's own items and its best others, from rough scores for the whole catalogue."""
+"""Each session's best items: a shortlist by rough scores, and then its exact scores."""
 
 import numpy as np
-import torch
-from numba import prange
-from torch import Tensor
 
-from nextpick.sessions.network.intent import Intent
-from nextpick.sessions.network.kernels.common import F32, inline, parallel, use_threads
+from nextpick.core.threads import in_threads
+from nextpick.core.top_k import fill_top
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.sessions.network.graphs import Graphs
+from nextpick.sessions.network.kernels.common import F32, serial, within
+from nextpick.sessions.network.kernels.lanes import (
+    LANES,
+    above,
+    bit_count,
+    filled,
+    highest,
+    load_whole,
+    lowest_bit,
+    maximum,
+    prefetch,
+)
+from nextpick.sessions.network.kernels.rows import add_scaled, dot, set_scaled, softmax_in_place
+from nextpick.sessions.network.program import HEAD, QUERY, VALUES
 from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.exact import PRIOR, score_items
+from nextpick.sessions.ranking.lists import Lists
+from nextpick.sessions.ranking.rough import BLOCKS, QUERY_WORDS, TILE, encode_query, scan_tile, tiled
 
-_BARRED = -(2**30)
-_LIMIT, _RESOLUTION = 1e9, 1024  # scores become integers, whose maxima vectorise
-_BLOCK = 32
-_MOST_SCORES = 1 << 22  # at once, so that they stay in the cache
+LARGE_CATALOGUE = 150_000  # past this many items, reading a byte for each number takes too long
+_MARGIN = 100
+_SIGN_FACTOR = 16  # signs are so rough that they must propose this many times the shortlist
+_MOST_SCORES, _MOST_QUERIES = 1 << 19, 8  # at once, so that they stay in the cache
+_AHEAD = 12  # how many items before their turn to ask for their vectors
+_NONE = F32(-np.inf)
 
 
 class Shortlister:
-    """Where the interest term `is_bounded`, by cosine scores or by being off, a linear guess is close."""
+    """Where the interest term `is_bounded`, by cosine scores or by being off, a linear guess is close.
 
-    def __init__(self, table: Tensor, is_bounded: bool, low_precision: bool) -> None:
-        self._table, self._is_bounded = table, is_bounded
-        # Without this instruction, torch multiplies int8 more slowly than float32.
-        if low_precision and torch.cpu.get_capabilities().get("avx512_vnni"):
-            self._table = (table * (127 / table.abs().max())).round_().to(torch.int8)
+    Otherwise every item is scored in full. A session's list never depends on the rest of its batch.
+    """
 
-    def picks(self, intent: Intent, size: int, allowed: np.ndarray, barred: Bags) -> Tensor:
-        """[graphs, graphs.width + size] item numbers: own items, then the others in no order. -1 is none.
+    def __init__(self, table: np.ndarray, has_interest: bool, is_bounded: bool) -> None:
+        self._table, self._has_interest, self._is_bounded = table, has_interest, is_bounded
+        self._as_signs = len(table) > LARGE_CATALOGUE
+        self._codes, self._scales = tiled(table, self._as_signs)
 
-        Items outside `allowed`, and those in a graph's bag in `barred`, are left out.
-        """
-        graphs, table = intent.graphs, self._table
-        own, offsets = graphs.items.numpy(), graphs.offsets.numpy()
-        picks = np.full((len(offsets) - 1, graphs.width + size), -1)
-        clicks, first, stop = barred.items, barred.offsets[:-1], barred.offsets[1:]
-        queries = intent.linear_query() if self._is_bounded else None
-        step = len(picks) if queries is None else max(_MOST_SCORES // len(table), 4)
-        for start in range(0, len(picks), step):
-            rough = (
-                intent.all_scores(table, graphs.items)
-                if queries is None
-                else self._products(queries[start : start + step])
-            )
-            resolution = F32(_RESOLUTION if rough.is_floating_point() else 1)
-            _shortlist(
-                rough.numpy(), resolution, own, offsets[start:], graphs.width,
-                allowed, clicks, first[start:], stop[start:], picks[start:], use_threads(len(picks)),
-            )  # fmt: skip
-        return torch.from_numpy(picks)
-
-    def _products(self, queries: Tensor) -> Tensor:
-        is_float = self._table.is_floating_point()
-        # numpy asks for huge pages. With torch's own memory, page faults take longer than the product.
-        out = torch.from_numpy(np.empty((len(queries), len(self._table)), F32 if is_float else np.int32))
-        if is_float:
-            return torch.mm(queries, self._table.T, out=out)
-        scaled = queries * (127 / queries.abs().amax(dim=1, keepdim=True))
-        return torch._int_mm(scaled.round_().to(torch.int8), self._table.T, out=out)
+    def best(self, graphs: Graphs, reading: np.ndarray, k: int, allowed: np.ndarray, barred: Bags) -> Lists:
+        """Items outside `allowed`, and those in a graph's bag in `barred`, are left out."""
+        shape, size = (len(graphs.offsets) - 1, k), k + k // 4 + _MARGIN if self._is_bounded else len(allowed)
+        items, scores = np.empty(shape, np.int64), np.empty(shape, F32)
+        closed = barred.items.astype(np.int32, copy=False)
+        in_threads(
+            lambda part: _best(
+                reading, graphs.offsets, graphs.items, graphs.width, self._has_interest, self._table,
+                self._codes, self._scales, self._as_signs, size, allowed, barred.offsets, closed,
+                part.start, part.stop, items, scores,
+            ),
+            len(items),
+        )  # fmt: skip
+        return Lists(items, scores)
 
 
-@inline
-def _count_from(keys: np.ndarray, threshold: np.int32) -> np.int32:
-    count = np.int32(0)
-    for index in range(len(keys)):
-        count += np.int32(keys[index] >= threshold)
+@within
+def _guess(reading: np.ndarray, graph: int, first: int, weights: np.ndarray, guess: np.ndarray) -> None:
+    """The query plus the interest term of a candidate that favours no node."""
+    for node in range(len(weights)):
+        weights[node] = reading[HEAD, first + node, PRIOR]
+    softmax_in_place(weights)
+    set_scaled(guess, F32(1), reading[QUERY, graph])
+    for node in range(len(weights)):
+        add_scaled(guess, weights[node], reading[VALUES, first + node])
+
+
+@within
+def _close(item: int, rough: np.ndarray, peaks: np.ndarray) -> None:
+    tile, lane, peak = item // TILE, item % LANES, _NONE
+    rough[item] = _NONE
+    for block in range(BLOCKS):
+        peak = max(peak, rough[tile * TILE + block * LANES + lane])
+    peaks[tile * LANES + lane] = peak
+
+
+@within
+def _floor(values: np.ndarray, count: int) -> np.float32:
+    """A floor that `count` of the values, or a few more, are above. Their number is a multiple of LANES."""
+    tops = filled(_NONE)
+    for at in range(0, len(values), LANES):
+        tops = maximum(tops, load_whole(values, at))
+    # Bisection vectorises. It steps down from the top until it has a floor to rise from.
+    low, high = _NONE, highest(tops)
+    step = abs(high) / F32(2) + F32(1e-3)
+    for _ in range(24 if count < len(values) and high > _NONE else 0):
+        middle, passed = high - step if low == _NONE else (low + high) / F32(2), 0
+        for at in range(0, len(values), LANES):
+            passed += bit_count(above(load_whole(values, at), middle))
+        if passed < count:
+            high, step = middle, step * F32(4)
+        else:
+            low = middle
+            if passed <= count + count // 16:
+                break
+    return low
+
+
+@within
+def _collect(rough: np.ndarray, peaks: np.ndarray, size: int, found: np.ndarray) -> int:
+    """Write out the best `size` items, or a few more, and return how many."""
+    floor, count = _floor(peaks, size), 0
+    for tile in range(len(peaks) // LANES):
+        lanes = above(load_whole(peaks, tile * LANES), floor)
+        while lanes:
+            for block in range(BLOCKS):
+                item = tile * TILE + block * LANES + lowest_bit(lanes)
+                found[count] = item
+                count += rough[item] > floor
+            lanes &= lanes - 1
     return count
 
 
-@inline
-def _kth_largest(keys: np.ndarray, k: int) -> np.int32:
-    """By bisection, which vectorises. With under k keys that are not barred, a bound below them all."""
-    low, high = _BARRED + 1, -_BARRED
-    while high - low > 1:
-        middle = (low + high) // 2
-        if _count_from(keys, np.int32(middle)) >= k:
-            low = middle
-        else:
-            high = middle
-    return np.int32(low)
+@within
+def _narrow(table: np.ndarray, guess: np.ndarray, size: int, found: np.ndarray, scores: np.ndarray) -> int:
+    """Keep about `size` of the items found, by their true products with the guess."""
+    for place in range(len(found)):
+        later = found[min(place + _AHEAD, len(found) - 1)]
+        for at in range(0, len(guess), LANES):
+            prefetch(table, (later, at))
+        scores[place] = dot(table[found[place]], guess)
+    padded, count = len(found) + -len(found) % LANES, 0
+    for place in range(len(found), padded):
+        scores[place] = _NONE
+    floor = _floor(scores[:padded], size)
+    for place in range(len(found)):
+        found[count] = found[place]
+        count += not scores[place] <= floor
+    return count
 
 
-@inline
-def _take_best(keys: np.ndarray, found: np.ndarray, picks: np.ndarray) -> None:
-    # The k-th largest of a few groups' maxima is a floor that few keys reach.
-    lanes = np.full(4 * len(picks), _BARRED, np.int32)
-    for start in range(0, len(keys), len(lanes)):
-        group = keys[start : start + len(lanes)]
-        for lane in range(len(group)):
-            lanes[lane] = max(lanes[lane], group[lane])
-    floor, count = _kth_largest(lanes, len(picks)), 0
-    for start in range(0, len(keys), _BLOCK):
-        block = keys[start : start + _BLOCK]
-        if _count_from(block, floor):
-            for place in range(len(block)):
-                found[count] = start + place
-                count += block[place] >= floor
-    kept = np.empty(count, np.int32)
-    for index in range(count):
-        kept[index] = keys[found[index]]
-    floor, taken = _kth_largest(kept, len(picks)), 0
-    ties = len(picks) - _count_from(kept, np.int32(floor + 1))
-    for index in range(count):
-        if kept[index] > floor or (kept[index] == floor and ties > 0):
-            ties -= kept[index] == floor
-            picks[taken] = found[index]
-            taken += 1
-
-
-@parallel
-def _shortlist(
-    rough: np.ndarray,
-    resolution: np.float32,
-    own: np.ndarray,
+@serial
+def _best(
+    reading: np.ndarray,
     offsets: np.ndarray,
-    width: int,
+    nodes: np.ndarray,
+    most_nodes: int,
+    has_interest: bool,
+    table: np.ndarray,
+    codes: np.ndarray,
+    scales: np.ndarray,
+    as_signs: bool,
+    size: int,
     allowed: np.ndarray,
-    clicks: np.ndarray,
-    first: np.ndarray,
-    stop: np.ndarray,
-    picks: np.ndarray,
-    threads: int,
+    barred_offsets: np.ndarray,
+    barred: np.ndarray,
+    begin: int,
+    end: int,
+    best: np.ndarray,
+    best_scores: np.ndarray,
 ) -> None:
-    for thread in prange(threads):
-        keys, found = np.empty(len(allowed), np.int32), np.empty(len(allowed) + 1, np.int32)
-        for g in range(np.int64(thread), len(rough), threads):
-            row = rough[g]
-            for item in range(len(keys)):
-                score = F32(row[item]) * resolution
-                score = score if score > F32(-_LIMIT) else F32(-_LIMIT)  # NaN too
-                score = score if score < F32(_LIMIT) else F32(_LIMIT)
-                keys[item] = np.int32(score) if allowed[item] else np.int32(_BARRED)
-            for item in clicks[first[g] : stop[g]]:
-                if item >= 0:
-                    keys[item] = _BARRED
-            for place, item in enumerate(own[offsets[g] : offsets[g + 1]]):
-                if keys[item] != _BARRED:
-                    picks[g, place], keys[item] = item, _BARRED
-            _take_best(keys, found, picks[g, width:])
+    together = max(min(_MOST_SCORES // len(scales), _MOST_QUERIES, end - begin), 1)
+    rough, peaks = np.empty((together, len(scales)), F32), np.empty((together, len(codes) * LANES), F32)
+    guesses, starts = np.empty((together, table.shape[1]), F32), np.empty(together, np.int64)
+    words = np.empty((together, codes.shape[1], QUERY_WORDS), np.uint32)
+    found, places = np.empty(len(scales) + 1, np.int32), np.empty(best.shape[1], np.int32)
+    work, weights = np.zeros((2, most_nodes, LANES), F32), np.empty(most_nodes, F32)
+    last_allowed, last = np.zeros(TILE, np.bool_), len(codes) - 1
+    for place in range(len(table) - last * TILE):
+        last_allowed[place] = allowed[last * TILE + place]
+    for first in range(begin, end, together):
+        queries = min(together, end - first)
+        for row in range(queries):
+            low, high = offsets[first + row], offsets[first + row + 1]
+            _guess(reading, first + row, low, weights[: high - low], guesses[row])
+            starts[row] = encode_query(guesses[row], as_signs, words[row])
+        _scan(codes, scales, as_signs, allowed, last_allowed, words[:queries], starts, rough, peaks)
+        for row in range(queries):
+            graph, count = first + row, 0
+            own, scores = nodes[offsets[graph] : offsets[graph + 1]], rough[row]
+            for item in barred[barred_offsets[graph] : barred_offsets[graph + 1]]:
+                if item != UNKNOWN:
+                    _close(item, scores, peaks[row])
+            # The guess lacks the bonus of the session's own items, so those are always scored.
+            for item in own:
+                if scores[item] > _NONE:
+                    found[count], count = item, count + 1
+                    _close(item, scores, peaks[row])
+            others = _collect(scores, peaks[row], size * _SIGN_FACTOR if as_signs else size, found[count:])
+            if as_signs:
+                others = _narrow(table, guesses[row], size, found[count : count + others], scores)
+            picks, scores = found[: count + others], scores[: count + others]
+            score_items(reading, graph, offsets[graph], own, has_interest, table, picks, work, scores)
+            count = fill_top(scores, places)
+            for rank in range(len(places)):
+                best[graph, rank] = picks[places[rank]] if rank < count else UNKNOWN
+                best_scores[graph, rank] = scores[places[rank]] if rank < count else _NONE
+
+
+@within
+def _scan(
+    codes: np.ndarray,
+    scales: np.ndarray,
+    as_signs: bool,
+    allowed: np.ndarray,
+    last_allowed: np.ndarray,
+    words: np.ndarray,
+    starts: np.ndarray,
+    rough: np.ndarray,
+    peaks: np.ndarray,
+) -> None:
+    for tile in range(len(codes)):
+        at = tile * TILE
+        mask = allowed[at:] if tile < len(codes) - 1 else last_allowed
+        for row in range(len(words)):
+            scores, tops = rough[row, at:], peaks[row, tile * LANES :]
+            if as_signs:
+                scan_tile(True, codes[tile], words[row], starts[row], scales[at:], mask, scores, tops)
+            else:
+                scan_tile(False, codes[tile], words[row], starts[row], scales[at:], mask, scores, tops)

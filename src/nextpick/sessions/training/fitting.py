@@ -50,7 +50,7 @@ def train(
         return choose_rule_settings(within_memory(state), checks)
     trainer = Trainer(state, team, settings.epochs, len(pairs), settings.batch_size)
     key = run_key(
-        settings, seed, team.size, *(part.numpy() for part in state.content), state.orders,
+        settings, seed, team.size, *state.content, state.orders,
         *state.log.arrays().values(), training[1],
         checks.items, checks.first, checks.stop, checks.users,
     )  # fmt: skip
@@ -69,12 +69,9 @@ def train(
                 pairs.of_epoch(rng), order, epoch, rng, f"Epoch {epoch + 1}/{settings.epochs}"
             )
         curves.append({"epoch": epoch + 1, "training_loss": loss, "seconds": time.perf_counter() - started})
-        arrays = state.weights.arrays()
-        curves[-1] |= team.broadcast(
-            validate(replace(state, weights=Weights.from_arrays(settings, arrays)), checks)
-        )
+        curves[-1] |= team.broadcast(validate(state, checks))
         if best_epoch(pd.DataFrame(curves)) == epoch + 1:
-            best = {name: array.copy() for name, array in arrays.items()}
+            best = {name: array.copy() for name, array in state.weights.arrays().items()}
         checkpoint.write(curves, joined({"trainer": trainer.arrays(), "best": best}))
         after_epoch(pd.DataFrame(curves))
     return within_memory(replace(state, weights=Weights.from_arrays(settings, best))), pd.DataFrame(curves)
@@ -109,7 +106,7 @@ def learn_period(
                 chosen = np.concatenate([np.sort(rng.choice(pairs.old, replayed, replace=False)), new])
                 order = _shuffled(chosen, settings.recency, rng)
                 trainer.run_epoch(pairs.of_epoch(rng), order, epoch, rng, f"Update {epoch + 1}/{epochs}")
-    return within_memory(replace(state, weights=state.weights.cpu()))
+    return within_memory(state)
 
 
 def _shuffled(oldest_first: np.ndarray, recency: float, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy import sparse
 
 from nextpick.core.catalogue import Catalogue
 from nextpick.sessions.data.archive import trimmed
@@ -48,10 +48,12 @@ def with_period(state: State, period: Period, item_table: pd.DataFrame | None) -
     before = np.pad(state.clicks, (0, len(catalogue) - len(state.clicks)))
     clicks = before + np.bincount(learned.items, minlength=len(catalogue))
 
-    weights = state.weights.grown(len(catalogue), len(users), len(catalogue.categories.names), titles)
+    weights = state.weights.grown(
+        len(catalogue), len(users), len(catalogue.categories.names), titles, state.seed
+    )
     is_new = (clicks > 0) & (before == 0)
     _start_among_neighbours(weights.items, is_new, learned)
-    weights.randomise(torch.from_numpy(np.flatnonzero(is_new)))
+    weights.randomise(np.flatnonzero(is_new), np.random.default_rng([state.seed, len(state.log.items)]))
     observed = state.observed.after_training(catalogue, int(later.times.max()) if len(events) else None)
     grown = replace(
         state, catalogue=catalogue, clicks=clicks, titles=titles, users=users, weights=weights,
@@ -88,12 +90,12 @@ def _titles(state: State, catalogue: Catalogue) -> TitleFeatures:
     return state.titles.of_titles(titles, changed, settings.text_encoder)
 
 
-def _start_among_neighbours(vectors: torch.Tensor, is_new: np.ndarray, period: SessionLog) -> None:
+def _start_among_neighbours(vectors: np.ndarray, is_new: np.ndarray, period: SessionLog) -> None:
     """A new item starts at the mean of the known items clicked just before and after it."""
     adjacent = np.flatnonzero(np.diff(period.session_of_click) == 0)
     item = np.concatenate([period.items[adjacent], period.items[adjacent + 1]])
     neighbour = np.roll(item, len(adjacent))
     useful = is_new[item] & ~is_new[neighbour]
     item, neighbour = item[useful], neighbour[useful]
-    shares = torch.from_numpy(1 / np.bincount(item)[item]).float()
-    vectors.index_add_(0, torch.from_numpy(item), vectors[torch.from_numpy(neighbour)] * shares[:, None])
+    shares = (1 / np.bincount(item)[item]).astype(np.float32)
+    vectors += sparse.csr_array((shares, (item, neighbour)), (len(vectors), len(vectors))) @ vectors

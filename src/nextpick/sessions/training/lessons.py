@@ -18,8 +18,9 @@ from nextpick.sessions.network.weights import Weights
 from nextpick.sessions.ranking.evidence.groups import Candidates
 from nextpick.sessions.ranking.lists import FirstRanker, Opinion
 from nextpick.sessions.ranking.path import Ranker, Request
-from nextpick.sessions.ranking.reranker import Plan, Reranker
+from nextpick.sessions.ranking.reranker import Plan
 from nextpick.sessions.state import State
+from nextpick.sessions.training.reranker import TrainableReranker
 
 _HELD_OUT_EVERY = 4
 _VEILED_SHARE = 0.1
@@ -40,7 +41,7 @@ class Lessons(NamedTuple):
         return type(self)(*(part[lists] for part in self))
 
     @torch.no_grad()
-    def scored_by(self, reranker: Reranker, blanked: int = 0) -> Tensor:
+    def scored_by(self, reranker: TrainableReranker, blanked: int = 0) -> Tensor:
         """With zeros in the last `blanked` columns."""
         kept = torch.arange(self.evidence.shape[2]) < self.evidence.shape[2] - blanked
         return torch.cat([reranker(part.float() * kept) for part in self.evidence.split(512)])
@@ -92,7 +93,7 @@ def lessons_of(found: Candidates, asked: Examples, evidence: np.ndarray, usable:
 
 def veiled(state: State, rng: np.random.Generator) -> State:
     """The model as if a tenth of its described items were new: without their events and their own vectors."""
-    hidden = state.content.described().numpy() & (rng.random(len(state.catalogue)) < _VEILED_SHARE)
+    hidden = state.content.described() & (rng.random(len(state.catalogue)) < _VEILED_SHARE)
     arrays = state.weights.arrays()
     weights = Weights.from_arrays(state.settings, arrays | {"items": arrays["items"] * ~hidden[:, None]})
     log, archive = (part.only(~hidden[part.items]) for part in (state.log, state.archive))

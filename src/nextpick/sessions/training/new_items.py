@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor
 
 from nextpick.sessions.ranking.evidence.groups import TITLE_COLUMNS
-from nextpick.sessions.ranking.reranker import Reranker
 from nextpick.sessions.training.lessons import Lessons
+from nextpick.sessions.training.reranker import TrainableReranker
 
 _LIFTS = np.arange(-4, 2.1, 0.25)
 _NEW_HIT_WORTH = 10  # in hits on other items
@@ -14,7 +14,7 @@ _FREE_SHARE = 0.01  # of the other items' answers, which new items may always co
 _TITLE_GAIN_FACTOR = 4
 
 
-def cold_lift(reranker: Reranker, lessons: Lessons, k: int, scarcity: float) -> float:
+def cold_lift(reranker: TrainableReranker, lessons: Lessons, k: int, scarcity: float) -> float:
     """The lift that finds most new items, while it costs the others little more than titles gained them.
 
     `scarcity` is from 0 to 1. Titles add little where items have plenty of clicks.

@@ -21,6 +21,7 @@ from nextpick.sessions.state import State
 from nextpick.sessions.training.lessons import Lessons, earlier_folds, gather, veiled
 from nextpick.sessions.training.new_items import cold_lift
 from nextpick.sessions.training.replay import replayed_lessons
+from nextpick.sessions.training.reranker import TrainableReranker
 from nextpick.sessions.training.trainer import seeded
 
 _PUBLISHED_MIN_CLICKS = 5
@@ -109,7 +110,7 @@ def _trial(
     if _count(parts) - held_out < _FEWEST_LISTS or held_out < 2:
         return None, {"kept": False, "reason": "there are too few examples to fit it"}
     lessons, k = Lessons.joined(parts), JOBS[job].k
-    reranker, checks = Reranker(plan, lessons.evidence.shape[2]), lessons.take(lessons.held_out)
+    reranker, checks = TrainableReranker(plan, lessons.evidence.shape[2]), lessons.take(lessons.held_out)
     sample = lessons.take(slice(None, None, math.ceil(len(lessons.right) / 2_000)))
     reranker.standardise_for(sample.evidence[sample.usable].float())
     _fit(reranker, lessons, torch.where(~lessons.held_out)[0], _EPOCHS, _RATE)
@@ -121,13 +122,13 @@ def _trial(
     if kept:
         _fit(reranker, lessons, torch.arange(len(lessons.right)), _EPOCHS / 3, _RATE / 3)
     elif "cold" in plan.sources and (state.has_vector & (state.clicks == 0)).any():
-        reranker = Reranker(plan, lessons.evidence.shape[2])  # it changes no score, but for the lift
+        reranker = TrainableReranker(plan, lessons.evidence.shape[2])  # it changes no score, but for the lift
     else:
         return None, trial
     if "cold" in plan.sources:
         scarcity = 1 - plenty_of(int(state.clicks.sum()), int((state.clicks > 0).sum()))
         reranker.plan = plan._replace(cold_lift=cold_lift(reranker, lessons, k, scarcity))
-    return reranker, trial
+    return reranker.fitted(), trial
 
 
 def _gains(scores: Tensor, lessons: Lessons, k: int) -> Tensor:
@@ -136,7 +137,7 @@ def _gains(scores: Tensor, lessons: Lessons, k: int) -> Tensor:
     return torch.zeros(len(scores)).index_add_(0, lists, (ranks <= k) * (1 + 1 / ranks))
 
 
-def _fit(reranker: Reranker, lessons: Lessons, lists: Tensor, epochs: float, rate: float) -> None:
+def _fit(reranker: TrainableReranker, lessons: Lessons, lists: Tensor, epochs: float, rate: float) -> None:
     size = max(len(lists) // _EPOCH_STEPS, _SMALLEST_BATCH)
     steps = int(epochs * len(lists) / size)
     # With few right answers, the ranker must stay close to its rule.

@@ -17,7 +17,8 @@ from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.network.content import Content
 from nextpick.sessions.network.dropout import dropout
 from nextpick.sessions.network.kernels.adam import adam_rows
-from nextpick.sessions.network.kernels.common import has_bfloat16, use_threads
+from nextpick.sessions.network.kernels.fused import has_bfloat16, use_threads
+from nextpick.sessions.network.trainable import graphs_on
 from nextpick.sessions.state import State
 from nextpick.sessions.training.candidates import CandidateSampler
 from nextpick.sessions.training.loss import bpr_loss, full_loss, sampled_loss
@@ -33,10 +34,19 @@ _ID_DROPOUT = 0.25
 @contextmanager
 def seeded(*key: int) -> Iterator[np.random.Generator]:
     """Randomness that depends only on `key`, and leaves the caller's own torch generator as it was."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        rng = np.random.default_rng(key)
-        torch.manual_seed(int(rng.integers(2**62)))
+    rng = np.random.default_rng(key)
+    with _torch_seeded(int(rng.integers(2**62)), torch.device("cpu")):
         yield rng
+
+
+@contextmanager
+def _torch_seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Only the device in use is touched: with an outdated driver, starting CUDA fails."""
+    gpus = [device.index or 0] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(seed)
+        yield
 
 
 class Trainer:
@@ -48,11 +58,11 @@ class Trainer:
         self._state, self._team, self._batch_size, self._rate = state, team, batch_size, rate
         self._epoch_steps = math.ceil(epoch_pairs / batch_size)
         self._total_steps = epochs * self._epoch_steps
-        settings, self._weights = state.settings, state.weights.to(team.device)
+        settings, self._weights = state.settings, state.weights.trainable().to(team.device)
         self._dtype = torch.bfloat16 if settings.bfloat16 and has_bfloat16(team.device) else torch.float32
         self._sampler = CandidateSampler(state.clicks, settings.negatives)
         self._trained = state.clicks > 0  # any other item would only ever be a wrong answer
-        self._content = Content._make(part.to(team.device) for part in state.content)
+        self._content = Content._make(torch.from_numpy(part).to(team.device) for part in state.content)
         # The dense parameters become views of one table, so one call updates them all.
         self._parameters = list(self._weights.parameters())
         dense = _as_table(parameters_to_vector(self._parameters).detach())
@@ -69,6 +79,7 @@ class Trainer:
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.from_numpy(arrays[name]))
+        self._write_back()
 
     def run_epoch(
         self, pairs: Prefixes, order: np.ndarray, epoch: int, rng: np.random.Generator, label: str
@@ -76,13 +87,13 @@ class Trainer:
         """One pass over `pairs[order]`, where epochs count from 0. Returns the mean loss."""
         self._weights.train()
         use_threads()
-        torch.manual_seed(int(rng.integers(2**62)) + self._team.rank)
+        seed = int(rng.integers(2**62)) + self._team.rank
         total = torch.zeros((), device=self._team.device)
         # The short batch goes first, so that the newest pairs end the epoch in a full one.
         batches = np.split(
             order, range(len(order) % self._batch_size or self._batch_size, len(order), self._batch_size)
         )
-        with progress_bar(label, len(order), "pairs") as bar:
+        with _torch_seeded(seed, self._team.device), progress_bar(label, len(order), "pairs") as bar:
             for number, batch in enumerate(batches, start=1):
                 total += self.step(pairs[batch], epoch * self._epoch_steps + number, rng) * len(batch)
                 bar.update(len(batch))
@@ -91,7 +102,7 @@ class Trainer:
                         f"The loss became NaN or infinite in epoch {epoch + 1}. "
                         "Lower piagnn.learning_rate and piagnn.embedding_rate."
                     )
-        self._weights.eval()
+        self._write_back()
         return float(total) / len(order)
 
     def step(self, batch: Prefixes, step: int, rng: np.random.Generator) -> Tensor:
@@ -100,7 +111,7 @@ class Trainer:
         if len(weights.users):
             batch = batch.anonymised(rng.random(len(batch)) < settings.user_dropout)
         graphs = self._state.graphs(batch, self._trained, _NODE_MULTIPLE)
-        items, log_weights = self._sampler.draw(np.concatenate([graphs.items.numpy(), batch.targets]), rng)
+        items, log_weights = self._sampler.draw(np.concatenate([graphs.items, batch.targets]), rng)
         users = np.unique(batch.users[batch.users != UNKNOWN])
         if team.size > 1:
             # Every process takes the whole batch's rows, so that their gradients have one shape.
@@ -110,9 +121,7 @@ class Trainer:
         leaves = {
             name: self._tables[name].index_select(0, chosen).requires_grad_() for name, chosen in rows.items()
         }
-        own, targets = (
-            self._tensor(np.searchsorted(items, part)) for part in (graphs.items.numpy(), batch.targets)
-        )
+        own, targets = (self._tensor(np.searchsorted(items, part)) for part in (graphs.items, batch.targets))
 
         table = self._item_vectors(leaves["items"], rows["items"])
         offsets = None
@@ -125,7 +134,7 @@ class Trainer:
             else torch.enable_grad()
         ):
             intent = weights.network(
-                graphs.to(team.device), table.index_select(0, own).to(self._dtype), offsets
+                graphs_on(team.device, graphs), table.index_select(0, own).to(self._dtype), offsets
             )
         table = dropout(table, settings.candidate_dropout)
         if settings.loss == "bpr":
@@ -150,6 +159,11 @@ class Trainer:
                 self._tables[name], self._moments[name], chosen, gradient, base_rate * rate, settings.l2, step
             )
         return loss
+
+    def _write_back(self) -> None:
+        learned = self._weights.arrays()
+        for name, array in self._state.weights.arrays().items():
+            array[:] = learned[name]
 
     def _item_vectors(self, own: Tensor, rows: Tensor) -> Tensor:
         content = self._content.take(rows)

@@ -5,7 +5,8 @@ from numba import prange
 from torch import Tensor
 
 from nextpick.core.adam import BETA1, BETA2, AdamStep, adam_update
-from nextpick.sessions.network.kernels.common import floats, is_fused, parallel
+from nextpick.sessions.network.kernels.common import parallel
+from nextpick.sessions.network.kernels.fused import floats, is_fused
 
 
 def adam_rows(

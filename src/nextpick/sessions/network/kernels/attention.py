@@ -7,17 +7,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from nextpick.sessions.network.kernels.common import (
-    F32,
-    Fused,
-    add_scaled,
-    dot,
-    is_fused,
-    parallel,
-    softmax_in_place,
-    stored,
-)
+from nextpick.sessions.network.kernels.common import F32, parallel
+from nextpick.sessions.network.kernels.fused import Fused, is_fused, stored
 from nextpick.sessions.network.kernels.padding import padded_rows
+from nextpick.sessions.network.kernels.rows import add_scaled, clear, dot, softmax_in_place
 
 
 def attend(
@@ -65,7 +58,7 @@ def _forward(
         for node in range(first, stop):
             weights[q, node - first] = scale * dot(queries[q], keys[node])
         softmax_in_place(weights[q, : stop - first])
-        mixed[q] = 0
+        clear(mixed[q])
         for node in range(first, stop):
             add_scaled(mixed[q], weights[q, node - first], values[node])
     return mixed

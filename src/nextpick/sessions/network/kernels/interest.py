@@ -11,17 +11,10 @@ import torch
 from numba import get_num_threads, prange
 from torch import Tensor
 
-from nextpick.sessions.network.kernels.common import (
-    F32,
-    Fused,
-    add_scaled,
-    dot,
-    floats,
-    is_fused,
-    parallel,
-    softmax_in_place,
-)
+from nextpick.sessions.network.kernels.common import F32, parallel
+from nextpick.sessions.network.kernels.fused import Fused, floats, is_fused
 from nextpick.sessions.network.kernels.padding import padded_rows
+from nextpick.sessions.network.kernels.rows import add_scaled, dot, softmax_in_place
 
 
 def score_picks(
@@ -81,12 +74,8 @@ def _forward(
             candidate = table[picks[g, k]]
             base[g, k] = dot(candidate, query[g])
             for n in range(count):
-                key, value = keys[first + n], values[first + n]
-                logit, match = prior[first + n], F32(0)
-                for column in range(len(candidate)):
-                    logit += candidate[column] * key[column]
-                    match += candidate[column] * value[column]
-                weights[g, k, n], matches[g, k, n] = logit, match
+                weights[g, k, n] = prior[first + n] + dot(candidate, keys[first + n])
+                matches[g, k, n] = dot(candidate, values[first + n])
             softmax_in_place(weights[g, k, :count])
             for n in range(count):
                 interest[g, k] += weights[g, k, n] * matches[g, k, n]
@@ -138,8 +127,6 @@ def _backward(
                 d_candidate = d_table[picks[g, k]]
                 add_scaled(d_candidate, d_base[g, k], query[g])
                 for n in range(offsets[g + 1] - offsets[g]):
-                    key, value = keys[offsets[g] + n], values[offsets[g] + n]
-                    d_logit, d_match = d_logits[g, k, n], d_interest[g, k] * weights[g, k, n]
-                    for column in range(len(key)):
-                        d_candidate[column] += d_logit * key[column] + d_match * value[column]
+                    add_scaled(d_candidate, d_logits[g, k, n], keys[offsets[g] + n])
+                    add_scaled(d_candidate, d_interest[g, k] * weights[g, k, n], values[offsets[g] + n])
     return d_query, d_keys, d_values, d_prior, d_table

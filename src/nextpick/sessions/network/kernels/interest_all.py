@@ -8,17 +8,9 @@ from numba import prange
 from torch import Tensor
 from torch.nn.functional import pad
 
-from nextpick.sessions.network.kernels.common import (
-    F32,
-    Fused,
-    exp,
-    floats,
-    is_fused,
-    load,
-    parallel,
-    store,
-    stored,
-)
+from nextpick.sessions.network.kernels.common import F32, parallel
+from nextpick.sessions.network.kernels.fused import Fused, floats, is_fused, stored
+from nextpick.sessions.network.kernels.lanes import LANES, exp, filled, load, maximum, store, total
 from nextpick.sessions.network.kernels.padding import padded_rows
 
 
@@ -64,23 +56,18 @@ def _forward(
     tops: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    shape = mixed.shape
-    for g in prange(shape[0]):
-        mix, top, total = mixed[g], tops[g], totals[g]
-        for node in range(offsets[g], offsets[g + 1]):
-            logit, shift = logits[node], prior[node]
-            for c in range(shape[1]):
-                value = load(logit, c) + shift
-                top[c] = value if value > top[c] else top[c]
-        for node in range(offsets[g], offsets[g + 1]):
-            logit, match, shift = logits[node], matches[node], prior[node]
-            for c in range(shape[1]):
-                weight = exp(load(logit, c) + shift - top[c])
-                total[c] += weight
-                mix[c] += weight * load(match, c)
-        for c in range(shape[1]):
-            total[c] += exp(-top[c])
-            mix[c] /= total[c]
+    for g in prange(len(mixed)):
+        for c in range(0, mixed.shape[1], LANES):
+            top, mix = filled(0), filled(0)
+            for node in range(offsets[g], offsets[g + 1]):
+                top = maximum(top, load(logits, (node, c)) + prior[node])
+            shares = exp(0 - top)
+            for node in range(offsets[g], offsets[g + 1]):
+                weight = exp(load(logits, (node, c)) + prior[node] - top)
+                shares, mix = shares + weight, mix + weight * load(matches, (node, c))
+            store(mixed, (g, c), mix / shares)
+            store(tops, (g, c), top)
+            store(totals, (g, c), shares)
 
 
 @parallel
@@ -99,14 +86,14 @@ def _backward(
 ) -> None:
     d_logits[offsets[-1] :], d_matches[offsets[-1] :], d_prior[offsets[-1] :] = 0, 0, 0
     for g in prange(len(mixed)):
-        mix, top, total, slope = mixed[g], tops[g], totals[g], d_mixed[g]
         for node in range(offsets[g], offsets[g + 1]):
-            logit, match, shift, d_shift = logits[node], matches[node], prior[node], F32(0)
-            d_logit, d_match = d_logits[node], d_matches[node]
-            for c in range(len(mix)):
-                weighted = slope[c] * exp(load(logit, c) + shift - top[c]) / total[c]
-                change = weighted * (load(match, c) - mix[c])
-                store(d_match, c, weighted)
-                store(d_logit, c, change)
+            d_shift = filled(0)
+            for c in range(0, mixed.shape[1], LANES):
+                share = exp(load(logits, (node, c)) + prior[node] - load(tops, (g, c)))
+                # No true total is under 1. Past the end of the row they are 0.
+                weighted = load(d_mixed, (g, c)) * share / maximum(load(totals, (g, c)), 1)
+                change = weighted * (load(matches, (node, c)) - load(mixed, (g, c)))
+                store(d_matches, (node, c), weighted)
+                store(d_logits, (node, c), change)
                 d_shift += change
-            d_prior[node] = d_shift
+            d_prior[node] = total(d_shift)

@@ -8,21 +8,23 @@ from numba import prange
 from torch import Tensor
 from torch.nn.functional import pad
 
-from nextpick.sessions.network.kernels.common import (
-    F32,
-    Fused,
+from nextpick.sessions.network.kernels.common import F32, parallel, within
+from nextpick.sessions.network.kernels.fused import Fused, floats, is_fused, stored
+from nextpick.sessions.network.kernels.lanes import (
+    LANES,
     exp,
-    floats,
-    is_fused,
-    load,
-    parallel,
+    filled,
+    highest,
+    load_whole,
+    maximum,
     store,
-    stored,
+    total,
 )
 
 _BLOCK = 64
 _SHAPE_STEP = 2 * _BLOCK  # bfloat16 products are compiled anew for every new shape
 _ABSENT = -1e4
+_NEGLIGIBLE = 1e-13  # a smaller share becomes 0, as products with it would be slow
 
 
 def mass_and_draws(
@@ -70,36 +72,41 @@ def _forward(
     draws = np.empty(quantiles.shape, np.int64)
     for g in prange(len(logits)):
         row, shares = logits[g], np.empty(logits.shape[1], F32)
-        for c in range(len(row)):
-            shares[c] = load(row, c) + log_weights[c]
+        sums = np.empty(len(row) // _BLOCK, F32)
+        for c in range(0, len(row), LANES):
+            store(shares, c, load_whole(row, c) + load_whole(log_weights, c))
         for c in skipped[g]:
             if c >= 0:
                 shares[c] = _ABSENT
-        # A float maximum does not vectorise. These integers are ordered as the floats are.
-        highest = np.int32(-(2**31))
-        for c in range(len(row)):
-            highest = max(highest, np.int32(shares[c] * F32(16)))
-        top, total = F32(highest / 16), F32(0)
-        for c in range(len(row)):
-            shares[c] = exp(shares[c] - top) if shares[c] > top - F32(30) else F32(0)
-            store(row, c, shares[c])
-            total += shares[c]
-        log_mass[g], totals[g] = top + np.log(total), total
-        c, passed, last = 0, F32(0), 0
-        for k in range(quantiles.shape[1]):
-            goal = quantiles[g, k] * total
-            while c < len(row):
-                if c % _BLOCK == 0:
-                    block = F32(0)
-                    for share in shares[c : c + _BLOCK]:
-                        block += share
-                    if passed + block < goal * F32(0.9999):
-                        c, passed = c + _BLOCK, passed + block
-                        continue
-                if shares[c] > 0:
-                    last = c
-                    if passed + shares[c] >= goal:
-                        break
-                c, passed = c + 1, passed + shares[c]
-            draws[g, k] = last
+        tops = filled(-np.inf)
+        for c in range(0, len(row), LANES):
+            tops = maximum(tops, load_whole(shares, c))
+        top, whole = highest(tops), F32(0)
+        for c in range(0, len(row), _BLOCK):
+            block = filled(0)
+            for at in range(c, c + _BLOCK, LANES):
+                share = maximum(exp(load_whole(shares, at) - top) - _NEGLIGIBLE, 0)
+                store(shares, at, share)
+                store(row, at, share)
+                block += share
+            whole += total(block)
+            sums[c // _BLOCK] = whole
+        log_mass[g], totals[g] = top + np.log(whole), whole
+        _draw(shares, sums, quantiles[g], draws[g])
     return log_mass, totals, draws
+
+
+@within
+def _draw(shares: np.ndarray, sums: np.ndarray, quantiles: np.ndarray, draws: np.ndarray) -> None:
+    """`sums` runs up to the end of each block of the shares."""
+    block = 0
+    for k in range(len(quantiles)):
+        goal = max(quantiles[k] * sums[-1], F32(_NEGLIGIBLE))
+        while block < len(sums) - 1 and sums[block] < goal:
+            block += 1
+        passed, draws[k] = sums[block - 1] if block else F32(0), 0
+        for c in range(block * _BLOCK, (block + 1) * _BLOCK):
+            if shares[c] > 0:
+                draws[k], passed = c, passed + shares[c]
+                if passed >= goal:
+                    break

@@ -8,7 +8,9 @@ from numba import prange
 from torch import Tensor
 
 from nextpick.sessions.network.graphs import Graphs
-from nextpick.sessions.network.kernels.common import Fused, is_fused, load, parallel, store, stored
+from nextpick.sessions.network.kernels.common import parallel
+from nextpick.sessions.network.kernels.fused import Fused, is_fused, stored
+from nextpick.sessions.network.kernels.rows import add_scaled
 
 
 def gather_messages(messages: Tensor, graphs: Graphs) -> Tensor:
@@ -43,8 +45,5 @@ def _spread(
             for side in range(2):
                 receiver = sums[edges[edge, side ^ transposed], side * d : (side + 1) * d]
                 sender = rows[edges[edge, (1 - side) ^ transposed], side * d : (side + 1) * d]
-                for column in range(d):
-                    store(
-                        receiver, column, load(receiver, column) + weights[edge, side] * load(sender, column)
-                    )
+                add_scaled(receiver, weights[edge, side], sender)
     return sums

@@ -7,9 +7,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from nextpick.sessions.network.kernels.common import F32, Fused, dot, is_fused, load, parallel, store, stored
-
-_TINY = 1e-12
+from nextpick.sessions.network.kernels.common import F32, parallel
+from nextpick.sessions.network.kernels.fused import Fused, is_fused, stored
+from nextpick.sessions.network.kernels.lanes import LANES, load, store
+from nextpick.sessions.network.kernels.rows import TINY, dot, set_scaled
 
 
 def with_length(rows: Tensor, length: float) -> Tensor:
@@ -17,7 +18,7 @@ def with_length(rows: Tensor, length: float) -> Tensor:
     if is_fused(rows):
         return _Unit.run(rows, length)
     rows = rows.float()
-    return rows * length * (rows.square().sum(dim=1, keepdim=True) + _TINY).rsqrt()
+    return rows * length * (rows.square().sum(dim=1, keepdim=True) + TINY).rsqrt()
 
 
 class _Unit(Fused):
@@ -36,9 +37,8 @@ def _forward(rows: np.ndarray, length: np.float32) -> np.ndarray:
     scaled = np.empty(rows.shape, F32)
     for index in prange(len(rows)):
         row = rows[index]
-        scale = length / np.sqrt(dot(row, row) + F32(_TINY))
-        for column in range(len(row)):
-            scaled[index, column] = scale * load(row, column)
+        scale = length / np.sqrt(dot(row, row) + F32(TINY))
+        set_scaled(scaled[index], scale, row)
     return scaled
 
 
@@ -47,8 +47,8 @@ def _backward(rows: np.ndarray, length: np.float32, d_scaled: np.ndarray) -> np.
     d_rows = np.empty_like(rows)
     for index in prange(len(rows)):
         row, slope, result = rows[index], d_scaled[index], d_rows[index]
-        square = dot(row, row) + F32(_TINY)
+        square = dot(row, row) + F32(TINY)
         scale, along = length / np.sqrt(square), dot(row, slope) / square
-        for column in range(len(row)):
-            store(result, column, scale * (slope[column] - along * load(row, column)))
+        for at in range(0, len(row), LANES):
+            store(result, at, scale * (load(slope, at) - along * load(row, at)))
     return d_rows

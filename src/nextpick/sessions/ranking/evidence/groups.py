@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.ranking.bags import Bags
@@ -98,7 +97,7 @@ class Candidates:
 
 
 def _logs(counts: np.ndarray) -> np.ndarray:
-    return torch.from_numpy(counts).add(1).log_().numpy()  # several times faster than numpy's log1p
+    return np.log(counts + 1)  # several times faster than log1p
 
 
 def _columns(*columns: np.ndarray) -> np.ndarray:

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nextpick.core.threads import in_threads
 from nextpick.sessions.data.kinds import CART, CLICK, PURCHASE, UNDO
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.live import LIVE_EVENTS
 from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.live.trail import HALF_LIVES
-from nextpick.sessions.network.kernels.common import F32, use_threads
+from nextpick.sessions.network.kernels.common import F32
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.evidence.habits import Histories
 from nextpick.sessions.ranking.evidence.links import as_bags, cosine_links, ease_links, memberships
+from nextpick.sessions.ranking.evidence.step_columns import COLUMNS
 from nextpick.sessions.ranking.evidence.step_counts import count_steps, index_clicks
 from nextpick.sessions.state import State
 
@@ -165,11 +167,16 @@ class Memory:
     def steps(self, prefixes: Prefixes, candidates: np.ndarray) -> np.ndarray:
         """[sessions, candidates, columns]: the counts that `step_columns` lists."""
         log = self.state.click_log
-        return count_steps(
-            prefixes.items, prefixes.first, prefixes.stop, prefixes.earlier, candidates,
-            log.items, log.starts, log.session_of_click, log.earlier, *self._click_index,
-            use_threads(len(prefixes)),
-        )[:, 1:]  # fmt: skip
+        known = log.items, log.starts, log.session_of_click, log.earlier, *self._click_index
+        counts = np.zeros((len(candidates), 1 + candidates.shape[1], COLUMNS), F32)
+        in_threads(
+            lambda part: count_steps(
+                prefixes.items, prefixes.first[part], prefixes.stop[part], prefixes.earlier[part],
+                candidates[part], *known, counts[part],
+            ),
+            len(counts),
+        )  # fmt: skip
+        return counts[:, 1:]
 
     @cached_property
     def _click_index(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

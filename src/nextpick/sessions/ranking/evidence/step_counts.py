@@ -5,11 +5,10 @@
 """
 
 import numpy as np
-from numba import prange
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import NONE
-from nextpick.sessions.network.kernels.common import F32, inline, parallel, serial
+from nextpick.sessions.network.kernels.common import F32, inline, serial
 from nextpick.sessions.ranking.evidence import step_columns as at
 from nextpick.sessions.ranking.evidence.links import give_slots
 
@@ -193,7 +192,7 @@ def _read_user(
     counts[:, at.USER_SESSIONS] = sessions
 
 
-@parallel
+@serial
 def count_steps(
     clicks: np.ndarray,
     first: np.ndarray,
@@ -207,28 +206,26 @@ def count_steps(
     occurrences: np.ndarray,
     offsets: np.ndarray,
     rates: np.ndarray,
-    threads: int,
-) -> np.ndarray:
-    gathered = np.zeros((len(candidates), candidates.shape[1] + 1, at.COLUMNS), F32)
-    for thread in prange(threads):
-        slots, weights = np.zeros(len(rates), np.int32), np.zeros(len(rates), F32)
-        similarity = np.zeros(len(earlier), F32)
-        for g in range(np.int64(thread), len(candidates), threads):
-            counts = gathered[g]
-            give_slots(candidates[g], slots)
-            latest, previous = _read_session(clicks[first[g] : stop[g]], rates, slots, weights, counts)
-            if len(latest):
-                _read_steps(
-                    latest[0], previous, items, starts, session_of_click, occurrences, offsets,
-                    slots, weights, counts,
-                )  # fmt: skip
-                _read_neighbours(
-                    latest[:_ITEMS_READ], items, starts, session_of_click, occurrences, offsets,
-                    slots, similarity, counts,
-                )  # fmt: skip
-                _read_user(user_session[g], latest[0], items, starts, earlier, slots, weights, counts)
-            for item in candidates[g]:
-                slots[item] = 0
-            for item in latest:
-                weights[item] = 0
-    return gathered
+    gathered: np.ndarray,
+) -> None:
+    """Fill `gathered`, which is [sessions, 1 + candidates, columns] zeros."""
+    slots, weights = np.zeros(len(rates), np.int32), np.zeros(len(rates), F32)
+    similarity = np.zeros(len(earlier), F32)
+    for g in range(len(candidates)):
+        counts = gathered[g]
+        give_slots(candidates[g], slots)
+        latest, previous = _read_session(clicks[first[g] : stop[g]], rates, slots, weights, counts)
+        if len(latest):
+            _read_steps(
+                latest[0], previous, items, starts, session_of_click, occurrences, offsets,
+                slots, weights, counts,
+            )  # fmt: skip
+            _read_neighbours(
+                latest[:_ITEMS_READ], items, starts, session_of_click, occurrences, offsets,
+                slots, similarity, counts,
+            )  # fmt: skip
+            _read_user(user_session[g], latest[0], items, starts, earlier, slots, weights, counts)
+        for item in candidates[g]:
+            slots[item] = 0
+        for item in latest:
+            weights[item] = 0
