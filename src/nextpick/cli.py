@@ -14,6 +14,7 @@ from nextpick.core.environment import choose_kedro_logging, opt_out_of_telemetry
 from nextpick.core.errors import first_problem
 from nextpick.core.interruption import interruptible, stop_signal
 from nextpick.core.redaction import redacted
+from nextpick.project import service_commands
 from nextpick.project.list_commands import LIST_COMMANDS
 
 opt_out_of_telemetry()
@@ -36,7 +37,7 @@ class _Command(click.Command):
 
 
 class _Server(_Command):
-    is_interruptible = False  # uvicorn handles the signals
+    is_interruptible = False  # it handles the signals itself
 
 
 def _for_the_terminal(error: BaseException) -> BaseException:
@@ -98,32 +99,11 @@ def rollback(folder: Path) -> None:
     click.echo(switching.rollback(folder))
 
 
-_MODEL = click.argument("model", metavar="MODEL")
-
-
 for _name, _callback in LIST_COMMANDS.items():
     cli.command(_name, cls=_Command)(_callback)
-
-
-@cli.command(cls=_Server)
-@_MODEL
-@click.option(
-    "--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a token."
-)
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
-@click.option(
-    "--token", envvar="NEXTPICK_TOKEN", show_envvar=True, help="Clients send it as `Authorization: Bearer`."
-)
-@click.option(
-    "--feedback",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="LARC's SQLite file. [default: MODEL_feedback.sqlite]",
-)
-def serve(model: str, host: str, port: int, token: str | None, feedback: Path | None) -> None:
-    """Serve MODEL over HTTP, with a page to try it on."""
-    from nextpick.serving.server import serve as start
-
-    start(model, host, port, token, feedback)
+cli.command(cls=_Server)(service_commands.serve)
+cli.command(cls=_Command)(service_commands.forget)
+cli.command(cls=_Command)(service_commands.outcomes)
 
 
 @cli.command(cls=_Command)

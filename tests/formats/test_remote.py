@@ -67,10 +67,10 @@ def failure_of(source):
 
 def test_failures_name_the_address_and_no_secret(s3):
     assert "s3://shop/nothing/: It does not exist" in failure_of(Remote("s3://shop/nothing/", s3[0]))
-    assert "catalog:my_table" in failure_of("postgresql://ann:hunter2@127.0.0.1/shop")
+    assert "catalog:my_table" in failure_of("mysql://ann:hunter2@127.0.0.1/shop")
     for source in (
         Remote("s3://ann:hunter2@shop/events/", s3[0]),
-        "postgresql://ann:hunter2@127.0.0.1/shop",
+        "mysql://ann:hunter2@127.0.0.1/shop",
         "nosuch://ann:hunter2@127.0.0.1/log.csv",
     ):
         assert "hunter2" not in failure_of(source)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from nextpick.core.provenance import Provenance
 from nextpick.formats.doubles import DETAILS, DOUBLED, without_doubles
 from nextpick.formats.events import KINDS
 from nextpick.formats.gathering import gather
+from nextpick.formats.journals import Log, read_log
 from nextpick.formats.kinds import CLICK, take_kinds
 from nextpick.formats.names import NUMBER
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading
@@ -54,6 +56,11 @@ def read_clicks(
     SR-GNN's pickles give `session`, `item`, `test`, and `target`, which marks the label of each pair.
     `keep_doubled` is for the published protocols: it keeps copies of a row, and every session as written.
     """
+    read = partial(_read_files, columns=columns, reading=reading, keep_doubled=keep_doubled)
+    return read_log(source, columns, reading, read, of_ratings=False)
+
+
+def _read_files(source: Source, columns: Columns, reading: Reading, keep_doubled: bool) -> Log:
     with workspace_for(source, columns, reading) as workspace:
         if pickles := pickles_among(files_in(source, workspace)):
             table, rows = read_pickles(pickles, workspace)

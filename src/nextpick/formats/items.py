@@ -17,7 +17,7 @@ from nextpick.formats.names import position_of, proposed, required_position
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading, is_left_out
 from nextpick.formats.rows import Rows
 from nextpick.formats.sample import Sample
-from nextpick.formats.sources import Source, workspace_for
+from nextpick.formats.sources import NamedFrame, Source, workspace_for
 from nextpick.formats.table import Table
 from nextpick.formats.tables import Schema, missing_column, read_tables
 
@@ -52,6 +52,17 @@ _ITEMS = Schema(
 )
 
 
+class ItemRows(NamedFrame):
+    """Cells of text or of lists of text, under the names that `read_items` gives. Nothing is guessed."""
+
+    def typed(self) -> pd.DataFrame:
+        columns = {
+            name: Cells.join(name, [_text(pa.array(column.astype(object), from_pandas=True))])
+            for name, column in self.frame.items()
+        }
+        return merged_by_item(typed_columns(columns))
+
+
 def read_items(
     source: Source,
     columns: Columns = USUAL_COLUMNS,
@@ -64,6 +75,10 @@ def read_items(
     Rows and files about the same item are merged. Given the items of a log, the ids are those of the column
     that matches them.
     """
+    if isinstance(source, ItemRows):
+        return source.typed(), Provenance(
+            source=source.name, format="rows", fingerprint="", rows=len(source.frame)
+        )
     reader = _Reader(columns, reading.first_log.item_table if reading.first_log else {}, logged)
     rows = reader.rows
     with workspace_for(source, columns, reading) as workspace:

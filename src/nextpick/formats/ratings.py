@@ -8,6 +8,7 @@ import pandas as pd
 from nextpick.core.provenance import Provenance
 from nextpick.formats.doubles import DETAILS, DOUBLED, without_doubles
 from nextpick.formats.gathering import gather
+from nextpick.formats.journals import Log, read_log
 from nextpick.formats.names import NUMBER
 from nextpick.formats.options import USUAL_COLUMNS, USUAL_READING, Columns, Reading
 from nextpick.formats.people import forget_placeholders, prefer_fuller_id
@@ -46,6 +47,15 @@ def read_ratings(
 
     With `rating_low`, no value is taken to mean "not rated". With `like_threshold`, counts are accepted.
     """
+    scale = rating_low, like_threshold
+    return read_log(
+        source, columns, reading, lambda log: _read_files(log, columns, reading, *scale), of_ratings=True
+    )
+
+
+def _read_files(
+    source: Source, columns: Columns, reading: Reading, rating_low: float | None, like_threshold: float | None
+) -> Log:
     with workspace_for(source, columns, reading) as workspace:
         rows = gather(source, _RATINGS, workspace)
         forget_placeholders(rows, reading.first_log)

@@ -102,7 +102,7 @@ class Rows:
         return Provenance(
             source=source_name(source),
             format=self.format,
-            fingerprint=_fingerprint(table),
+            fingerprint=fingerprint(table),
             rows=self.count,
             removed=dict(self.removed),
             notes=list(dict.fromkeys([*([f"Took {took}."] if took else []), *self.notes])),
@@ -111,7 +111,7 @@ class Rows:
         )
 
 
-def _fingerprint(table: pd.DataFrame) -> str:
+def fingerprint(table: pd.DataFrame) -> str:
     """A hash of the table, so the same data has the same fingerprint however it was saved."""
     digest = hashlib.sha256()
 

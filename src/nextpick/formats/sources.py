@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nextpick.core.errors import NextpickError
+from nextpick.core.forgotten import Forgotten
 from nextpick.core.redaction import redacted
 from nextpick.formats import histories, netflix, typed
 from nextpick.formats.delimited import read_delimited
@@ -36,7 +37,7 @@ from nextpick.formats.options import Columns, Reading
 from nextpick.formats.remote import Remote, download
 from nextpick.formats.table import Table, Workspace, quiet
 
-__all__ = ["NamedFrame", "Remote", "Source"]
+__all__ = ["Amended", "NamedFrame", "Remote", "Source"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,33 @@ class NamedFrame:
     frame: pd.DataFrame = field(repr=False)
 
 
-Source: TypeAlias = str | Path | pd.DataFrame | Remote | NamedFrame
+@dataclass(frozen=True, eq=False)
+class Amended:
+    """A log, with the rows of a journal after it, and without those of forgotten users."""
+
+    log: "Source"
+    journal: str | Path | None = field(default=None, repr=False)
+    forgotten: Forgotten = field(default_factory=Forgotten, repr=False)
+
+    def parts(self) -> tuple["Source", str | Path | None, Forgotten]:
+        return self.log, self.journal, self.forgotten
+
+
+def with_journal(log: "Source", journal: str | Path) -> Amended:
+    """A source for `fit` that holds a log's rows and then those of the service's journal.
+
+    Args:
+        log: The clicks or ratings, as `fit` takes them.
+        journal: The path of the journal's SQLite file, or its PostgreSQL URL.
+
+    >>> both = nextpick.with_journal("ratings.csv", "data/06_models/larc_feedback.sqlite")
+    >>> both.log
+    'ratings.csv'
+    """
+    return Amended(log, journal)
+
+
+Source: TypeAlias = str | Path | pd.DataFrame | Remote | NamedFrame | Amended
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
 _URL = re.compile(r"[\w+.:-]{2,}://")
 _DATABASE_URL = re.compile(r"(postgres(ql)?|mysql|mariadb|mssql|oracle|sqlite|duckdb|snowflake)(\+\w+)?://")
@@ -94,8 +121,12 @@ def files_in(source: Source, workspace: Workspace) -> list[Path]:
 
 
 def _database_refusal(connection: str) -> NextpickError:
-    return NextpickError(
-        "It is a database. Describe the query in conf/base/catalog.yml:\n\n"
+    return NextpickError(f"It is a database. {database_advice(connection)}")
+
+
+def database_advice(connection: str) -> str:
+    return (
+        "Describe the query in conf/base/catalog.yml:\n\n"
         "  my_table:\n"
         "    type: pandas.SQLQueryDataset\n"
         "    sql: SELECT * FROM TABLE_NAME\n"

@@ -1,179 +1,117 @@
-"""The HTTP interface.
+"""The HTTP interface, and the routes that both families share."""
 
-Handlers are coroutines that never wait, so they run one at a time and the model needs no lock.
-"""
+from typing import Any
 
-import sqlite3
-from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
-
-import pandas as pd
-from fastapi import APIRouter, Depends, FastAPI, Query, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.recommender import Recommender
-from nextpick.serving import schemas
-from nextpick.serving.feedback import FeedbackLog, ReusedRequestError
-from nextpick.serving.guard import Guard
+from nextpick.serving import page, schemas
+from nextpick.serving.answers import list_of
+from nextpick.serving.examples import add_examples
+from nextpick.serving.front import Front, Routes, invalid, refused
+from nextpick.serving.item_changes import cells_by_item
+from nextpick.serving.rating_routes import add_rating_routes
+from nextpick.serving.request_log import RequestLog
+from nextpick.serving.search import search_routes
+from nextpick.serving.service import Service
+from nextpick.serving.session_routes import add_session_routes
 
-if TYPE_CHECKING:
-    from nextpick.sessions.model import PIAGNN
-
-_STATIC = Path(__file__).parent / "static"
-_PAGE_POLICY = {
-    "Content-Security-Policy": "default-src 'self'; style-src 'unsafe-inline'; "
-    "img-src data:; frame-ancestors 'none'"
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": schemas.Problem, "description": meaning}
+    for status, meaning in {
+        401: "The token is missing or wrong.",
+        403: "With no token set, the request names another host or comes from another site's page.",
+        404: "There is no such route.",
+        409: "An id of a request or an event was used before, for something else.",
+        413: "The request is too large.",
+        422: "The request is not valid.",
+        503: "The journal cannot be written. Send the request again.",
+    }.items()
 }
 
 
-def create_app(model: Recommender, token: str | None = None, feedback: FeedbackLog | None = None) -> FastAPI:
-    """The service for a PIAGNN, or for a LARC with its `feedback`."""
-    app = FastAPI(title="nextpick", redoc_url=None, strict_content_type=False)
-    app.add_middleware(Guard, token=token)
-    # The guard checks the token. This only gives the docs page a field for it.
-    documented = [Depends(HTTPBearer(auto_error=False))] if token else []
-    app.include_router(
-        _rating_routes(feedback) if feedback else _session_routes(cast("PIAGNN", model)),
-        dependencies=documented,
+def create_app(
+    served: Service | Recommender, token: str | None = None, log: RequestLog | None = None
+) -> Front:
+    """The ASGI application. A bare model is served with no journal."""
+    service = served if isinstance(served, Service) else Service(served)
+    routes = Routes()
+    (add_rating_routes if service.champion.family.takes_ratings else add_session_routes)(routes, service)
+    _add_shared_routes(routes, service)
+
+    app = FastAPI(
+        title="nextpick", docs_url=page.DOCS_URL, redoc_url=None, lifespan=lambda _: service.running()
     )
-    app.include_router(_catalogue_routes(model), dependencies=documented)
+    # The front checks the token. This only gives the reference a field for it.
+    documented = [Depends(HTTPBearer(auto_error=False))] if token else []
+    for router in (routes.router, search_routes(service)):
+        app.include_router(router, dependencies=documented, responses=_PROBLEMS)
+    app.include_router(page.page_routes())
 
     @app.get("/health")
-    async def health() -> dict[str, str]:
-        return {"status": "ok", "model": model.kind, "name": model.settings.model}
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(_STATIC / "page.html", headers=_PAGE_POLICY)
-
-    @app.get("/page.js", include_in_schema=False)
-    async def script() -> FileResponse:
-        return FileResponse(_STATIC / "page.js")
+    async def health() -> schemas.Health:
+        """Which model answers, and what it can do. It never waits for the journal."""
+        live, arms = service.champion, service.arms
+        return schemas.Health(
+            model=live.model.kind,
+            name=live.model.settings.model,
+            model_id=live.model.model_id,
+            trained_until=live.model.trained_until,
+            slots=live.slots,
+            calls=live.calls,
+            journal=service.journal_state,
+            challenger=arms[1].live.model.model_id if len(arms) > 1 else None,
+            refused_model=any(arm.problem for arm in arms),
+        )
 
     @app.exception_handler(NextpickError)
-    async def refuse(_: Request, error: NextpickError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 409 if isinstance(error, ReusedRequestError) else 422)
+    async def refuse(_: Request, error: NextpickError) -> Response:
+        return refused(error)
 
     @app.exception_handler(RequestValidationError)
-    async def name_the_fields(_: Request, error: RequestValidationError) -> JSONResponse:
-        problems = [
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:3]
-        ]
-        return JSONResponse({"detail": ascii("; ".join(problems))[1:-1]}, 422)
+    async def name_the_fields(_: Request, error: RequestValidationError) -> Response:
+        return invalid(error.errors())
 
-    @app.exception_handler(sqlite3.Error)
-    async def ask_to_retry(_: Request, error: sqlite3.Error) -> JSONResponse:
-        return JSONResponse({"detail": f"The feedback store failed ({error}). Send the request again."}, 503)
+    def reference() -> dict[str, Any]:
+        described = FastAPI.openapi(app)
+        add_examples(described, service.champion)
+        return described
 
-    return app
-
-
-def _session_routes(model: "PIAGNN") -> APIRouter:
-    routes = APIRouter()
-
-    @_lists_at(routes, "/recommend")
-    async def recommend(request: schemas.SessionRequest) -> dict[str, Any]:
-        """What one session is likely to click, cart or buy next. With no session, the user's home page."""
-        return _answer(model.recommend([request.session], **_keywords(request)))
-
-    @_lists_at(routes, "/complete")
-    async def complete(request: schemas.BasketRequest) -> dict[str, Any]:
-        """What goes with a set of items."""
-        return _answer(model.complete([request.basket], **_keywords(request)))
-
-    @_lists_at(routes, "/rerank")
-    async def rerank(request: schemas.RerankRequest) -> dict[str, Any]:
-        """The given items, in the order that suits the session."""
-        return _answer(model.rerank([request.session], **_keywords(request)))
-
-    @routes.post("/explain")
-    async def explain(request: schemas.SessionPick) -> schemas.Reasons:
-        """Each click's interest weight for recommending the item."""
-        return schemas.Reasons(
-            reasons=model.explain(request.session, request.item, request.user).to_dict("records")
-        )
-
-    return routes
+    app.openapi = reference  # type: ignore[method-assign]
+    return Front(app, routes, service, token, log)
 
 
-def _rating_routes(feedback: FeedbackLog) -> APIRouter:
-    model = feedback.model
-
-    async def catch_up() -> None:
-        feedback.catch_up()
-
-    routes = APIRouter(dependencies=[Depends(catch_up)])
-
-    @_lists_at(routes, "/recommend")
-    async def recommend(request: schemas.UserRequest) -> dict[str, Any]:
-        """The best items for one user, who may be new."""
-        return _answer(model.recommend([request.user], **request.model_dump(exclude={"user"})))
-
-    @routes.post("/explain")
-    async def explain(request: schemas.UserPick) -> schemas.Reasons:
-        """The genres behind a pick."""
-        return schemas.Reasons(reasons=model.explain(request.user, request.item).to_dict("records"))
-
-    @routes.post("/feedback")
-    async def rate(request: schemas.Rating) -> schemas.Receipt:
-        """Store a rating and learn from it. It is on disk before the answer is sent."""
-        return schemas.Receipt(
-            duplicate=not feedback.record(request.user, request.item, request.rating, request.request_id)
-        )
-
-    @routes.get("/interests")
-    async def interests(user: schemas.Id) -> dict[str, float]:
-        """The user's probability for each genre."""
-        return model.interests(user).to_dict()
-
-    @routes.get("/scale")
-    async def scale() -> tuple[float, float]:
-        """The lowest and the highest rating."""
-        return model.rating_scale
-
-    return routes
-
-
-def _catalogue_routes(model: Recommender) -> APIRouter:
-    routes = APIRouter()
-    catalogue = pd.DataFrame({"item": model.items.ids, **({"title": model.titles} if model.titles else {})})
-    searched = catalogue["item"] + " " + catalogue.get("title", "")
-
-    @routes.get("/items", response_model=list[schemas.Item], response_model_exclude_none=True)
-    async def items(search: Annotated[str, Query(max_length=200)] = "") -> Any:
-        """Up to 20 items whose id or title holds the text."""
-        return catalogue[searched.str.contains(search, case=False, regex=False)].head(20).to_dict("records")
-
-    @_lists_at(routes, "/similar")
-    async def similar(request: schemas.SimilarRequest) -> dict[str, Any]:
+def _add_shared_routes(routes: Routes, service: Service) -> None:
+    @routes.json("POST", "/similar", schemas.Recommendations)
+    async def similar(request: schemas.SimilarRequest) -> Any:
         """The items that are most like this one."""
-        return _answer(model.similar_items(**request.model_dump()))
+        await service.catch_up()
+        user, session = request.user, request.session_id
+        if session and not (user or service.champion.family.takes_ratings):
+            user = service.model.visit(session).user
+        arm = service.arm_for(user, session)
+        answer = list_of(arm.live.model, "similar_items", request.item, request.keywords())
+        return service.shown(answer, "similar", arm, user, session)
 
-    return routes
+    @routes.json("PUT", "/items", schemas.ItemReceipt)
+    async def change_items(request: schemas.ItemRows) -> Any:
+        """Add or change rows of the item table. A column that a row lacks stays as it was."""
+        if rows := cells_by_item(request.items, service.champion.item_columns):
+            await service.change_items(rows)
+        return {"changed": len(rows)}
 
+    @routes.router.delete("/users/{user:path}")
+    async def forget(user: schemas.Id) -> schemas.Forgetting:
+        """Remove a user from the journal, from memory, and from the current and kept models."""
+        return schemas.Forgetting(**await service.forget(user))
 
-def _lists_at(routes: APIRouter, path: str) -> Callable:
-    return routes.post(path, response_model=schemas.Recommendations, response_model_exclude_none=True)
-
-
-def _keywords(request: BaseModel) -> dict[str, Any]:
-    """A request is for one list, and the model's methods take a batch."""
-    fields = request.model_dump(exclude={"session", "basket"}, exclude_none=True)
-    batched = {name: [fields[name]] for name in ("events", "items") if name in fields}
-    return {"users": [fields.pop("user", None)]} | fields | batched
-
-
-def _answer(lists: pd.DataFrame) -> dict[str, Any]:
-    names = lists.columns.tolist()
-    rows = [dict(zip(names, row, strict=True)) for row in lists.to_numpy().tolist()]
-    first = rows[0] if rows else {}
-    return {
-        "items": rows,
-        "fallback": first.get("fallback", False),
-        "unknown_clicks": first.get("unknown_clicks"),
-    }
+    @routes.router.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Counts and latencies, in Prometheus's text format."""
+        models = {arm.name: arm.live.model for arm in service.arms}
+        return Response(service.metrics.text(models), media_type=CONTENT_TYPE_LATEST)

@@ -40,9 +40,6 @@ class Family(ABC):
     def warm_up(self) -> None:
         """The first call compiles kernels and builds indexes, so a service makes it before a client waits."""
 
-    def prepare_for_single_requests(self) -> None:
-        self.warm_up()
-
     @abstractmethod
     def all_users(self) -> list[str]: ...
 

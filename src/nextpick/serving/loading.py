@@ -1,5 +1,6 @@
 """Opening a saved model of any kind."""
 
+import re
 import tempfile
 from importlib import import_module
 from os import PathLike
@@ -23,6 +24,37 @@ def load(source: str | PathLike[str]) -> Any:
 
 def is_mlflow_address(source: str | PathLike[str]) -> bool:
     return str(source).startswith(("models:/", "runs:/"))
+
+
+def model_path(source: str) -> Path:
+    """The file behind a model's folder, or `source` itself if it names the file."""
+    path = Path(source).expanduser()
+    return path if path.is_file() else path / FILE_NAME
+
+
+def usual_journal(source: str) -> Path:
+    """Beside the model's folder and not in it, so that it outlives a retrained model."""
+    if is_mlflow_address(source):
+        kind = _download(source).kind
+        return Path(f"{kind}_feedback.sqlite").absolute()
+    if not model_path(source).is_file():
+        raise NextpickError(f"No model in {source}: {FILE_NAME} is missing.")
+    folder = Path(source).expanduser().resolve()
+    folder = folder.parent if folder.is_file() else folder
+    return folder.with_name(f"{folder.name}_feedback.sqlite")
+
+
+def registered_version(address: str) -> str:
+    """The version that an MLflow address such as `models:/piagnn@champion` names now."""
+    from nextpick.serving.mlflow_store import Store
+
+    if not (moving := re.fullmatch(r"models:/([^/@]+)(?:@(.+)|/latest)", address)):
+        return address
+    (name, alias), store = moving.groups(), Store(project_folder())
+    if alias:
+        return str(store.ask(lambda: store.client.get_model_version_by_alias(name, alias)).version)
+    versions = store.ask(lambda: store.client.get_registered_model(name)).latest_versions
+    return str(max((int(found.version) for found in versions), default=0))
 
 
 def _download(address: str) -> ModelFile:

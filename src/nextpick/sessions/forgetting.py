@@ -8,7 +8,6 @@ import pandas as pd
 
 from nextpick.core.forgotten import Forgotten
 from nextpick.core.vocabulary import UNKNOWN, Vocabulary
-from nextpick.formats.ordering import microseconds, owner_codes
 from nextpick.sessions.data.ledger import hashed_events, hashed_ids
 from nextpick.sessions.data.log import SessionLog
 from nextpick.sessions.network.weights import Weights
@@ -46,14 +45,6 @@ def without_users(state: State, forgotten: Forgotten) -> State:
         archive=archive,
         ledger=state.ledger.without(keys ^ theirs.kinds.astype(np.uint64)),
     )
-
-
-def forgotten_rows(clicks: pd.DataFrame, forgotten: Forgotten) -> np.ndarray:
-    """Their whole sessions, with the clicks from before they logged in."""
-    if not forgotten or "user" not in clicks:
-        return np.zeros(len(clicks), bool)
-    rows, owners = forgotten.rows(clicks["user"], microseconds(clicks)), owner_codes(clicks)
-    return np.isin(owners, owners[rows]) if "session" in clicks else rows
 
 
 def _unquoted(state: State, forgotten: Forgotten) -> dict | None:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.provenance import Provenance
+from nextpick.formats.journals import forgotten_rows
 from nextpick.formats.ordering import microseconds
 from nextpick.sessions.data.cleaning import (
     arranged,
@@ -15,7 +16,6 @@ from nextpick.sessions.data.cleaning import (
 )
 from nextpick.sessions.data.kinds import CLICK, KINDS
 from nextpick.sessions.data.ledger import NO_KEY, keys_of
-from nextpick.sessions.forgetting import forgotten_rows
 from nextpick.sessions.settings import SessionRules
 from nextpick.sessions.state import State
 

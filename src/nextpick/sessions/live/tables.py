@@ -7,11 +7,11 @@ import pandas as pd
 
 from nextpick.core.events import Event
 from nextpick.formats.clicks import read_clicks
+from nextpick.formats.journals import forgotten_rows
 from nextpick.formats.ordering import microseconds, sorted_rows
 from nextpick.formats.sources import Source
 from nextpick.sessions.data.kinds import KINDS
 from nextpick.sessions.data.ledger import NO_KEY, keys_of, with_keys
-from nextpick.sessions.forgetting import forgotten_rows
 from nextpick.sessions.input_options import InputOptions
 from nextpick.sessions.state import State
 
