@@ -28,6 +28,10 @@ saved_model: null
 # The time budget of piagnn_tune.
 tune_minutes: 30
 
+# For piagnn_backtest: its periods and days, and a table of the lists that you show today.
+backtest: {}
+shown_lists: null
+
 # Names in MLflow: experiment, run_name and model_name.
 mlflow: {}
 

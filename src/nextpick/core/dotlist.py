@@ -9,7 +9,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from nextpick.core.errors import NextpickError
 
-SOURCES = ("clicks", "ratings", "items")
+SOURCES = ("clicks", "ratings", "items", "shown_lists")
 PATHS = (*SOURCES, "out", "saved_model")
 
 

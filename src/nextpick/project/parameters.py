@@ -11,7 +11,7 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.options import Options
 from nextpick.formats.options import Columns, Reading
 from nextpick.project.configuration import ConfigLoader, is_local_path
-from nextpick.sessions.settings import Protocol, SessionRules
+from nextpick.sessions.settings import BacktestRules, Protocol, SessionRules
 
 
 class MLflowNames(Options):
@@ -26,6 +26,7 @@ class Parameters(Options):
     clicks: str | None
     ratings: str | None
     items: str | None
+    shown_lists: str | None
     columns: Columns
     reading: Reading
     protocol: Protocol
@@ -39,6 +40,7 @@ class Parameters(Options):
     tune_minutes: PositiveFloat
     mlflow: MLflowNames
     sessions: SessionRules
+    backtest: BacktestRules
     piagnn: dict[str, Any]
     larc: dict[str, Any]
 

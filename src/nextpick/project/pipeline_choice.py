@@ -47,6 +47,9 @@ def checked_pipelines(
             readers = " or ".join(name for name in choices if key in takes[name])
             hint = "".join(f" This run takes {own}=." for own in _MODEL_CHOICES if own in taken)
             raise NextpickError(f"{key}= is for --pipeline={readers}.{hint}")
+    for key in ("backtest", "shown_lists"):
+        if typed.get(key) and key not in taken and not any("parameters" in known[n].inputs() for n in names):
+            raise NextpickError(f"{key} is for --pipeline=piagnn_backtest.")
     for tag in {tag for name in names for node in known[name].nodes for tag in node.tags} & set(known):
         if tag.startswith(tuple(_INPUT_OF)):
             _check_models(tag, takes[tag], parameters)

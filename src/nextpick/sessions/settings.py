@@ -48,6 +48,17 @@ class SessionRules(Options):
     )
 
 
+class BacktestRules(Options):
+    periods: int = Field(default=4, ge=2, le=100, description="How many consecutive periods are tested.")
+    days: float | None = Field(
+        default=None,
+        gt=0,
+        le=3660,
+        description="The length of each period in days, such as 7, or 0.25 for six hours. By default it is "
+        "the longest round length at which a period holds no more events than a test period would.",
+    )
+
+
 class PIAGNNSettings(Options):
     """The defaults are `recipe=default`. `sized_for` fits a few of them to the log."""
 

@@ -128,7 +128,7 @@ def finish(
 def learn_update(
     state: State,
     sessions: pd.DataFrame,
-    item_table: pd.DataFrame,
+    item_table: pd.DataFrame | None,
     provenance: Provenance,
     epochs: int | None = None,
 ) -> State:

@@ -49,9 +49,7 @@ def split_by_time(
         sessions, in_test, provenance = _published_split(sessions, provenance, protocol)
         numbers, times = sessions["session"].to_numpy(), microseconds(sessions)
     else:
-        week = (times > times.max() - _TEST_DAYS * DAY).sum()
-        size = min(np.clip(week, _FEWEST_TEST_CLICKS, _MOST_TEST_CLICKS), _LARGEST_SHARE * len(times))
-        in_test = _latest(numbers, times, _size(times, size, rules.test_days, "test_days"))
+        in_test = _latest(numbers, times, _size(times, usual_test_size(times), rules.test_days, "test_days"))
 
     period, earlier = np.full(len(times), TEST, np.int8), ~in_test
     size = min(_MOST_VALIDATION_CLICKS, _LARGEST_SHARE * earlier.sum())
@@ -91,6 +89,12 @@ def drop_rare_items(
     pairs = (np.diff(train["session"][trainable(train)]) == 0).sum()
     require_pairs(int(pairs), provenance.after(untrained), "train on", advice)
     return train, validation, test, noting_untrained(provenance, untrained)
+
+
+def usual_test_size(times: np.ndarray) -> float:
+    """In events."""
+    week = (times > times.max() - _TEST_DAYS * DAY).sum()
+    return float(min(np.clip(week, _FEWEST_TEST_CLICKS, _MOST_TEST_CLICKS), _LARGEST_SHARE * len(times)))
 
 
 def _size(times: np.ndarray, usual: float, days: float | None, parameter: str) -> int:
