@@ -1,8 +1,9 @@
 """LARC's accuracy, speed and scaling.
 
-python -m benchmarks.larc accuracy DATA    # DATA holds ml-100k and ml-1m-half
+python -m benchmarks.larc accuracy DATA    # DATA holds ml-100k, ml-1m-half and ml-1m
 python -m benchmarks.larc speed DATA
 python -m benchmarks.larc scale --users 24000 --items 17770 --per-user 210
+python -m benchmarks.larc scale --users 100000 --items 1000000 --per-user 20
 """
 
 import argparse
@@ -10,6 +11,7 @@ import resource
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -20,10 +22,15 @@ from nextpick.formats.items import read_items
 from nextpick.formats.ratings import read_ratings
 from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
 from nextpick.ratings.data.simulator import simulated_ratings
-from nextpick.ratings.evaluation.protocols import evaluate, list_curves
+from nextpick.ratings.evaluation.lists import score_lists
+from nextpick.ratings.evaluation.protocols import evaluate
 from nextpick.ratings.settings import LARCSettings
 
-DATA_SETS = {"ml-100k": ("u.data", "u.item"), "ml-1m-half": ("ratings.dat.gz", "movies.dat")}
+DATA_SETS = {
+    "ml-100k": ("u.data", "u.item"),
+    "ml-1m-half": ("ratings.dat.gz", "movies.dat"),
+    "ml-1m": ("ratings.parquet", "../ml-1m-half/movies.dat"),
+}
 VARIANTS = {
     "default": {},
     "default, levels=2": {"levels": 2},
@@ -31,7 +38,7 @@ VARIANTS = {
     "paper": {"recipe": "paper"},
     "paper, levels=2": {"recipe": "paper", "levels": 2},
 }
-SHOWN = r"^(\w*precision_at_10|recall_at_10|\w*rmse|mae|a|b)$"
+SHOWN = r"^(\w*precision_at_10|recall_at_10|\w*rmse|mae|\w*distance|\w*margin|\w*lead_\w*|a|b)$"
 
 
 def cleaned(ratings: Path | pd.DataFrame, items: Path | pd.DataFrame) -> RatingData:
@@ -44,19 +51,21 @@ def real_data(folder: Path, name: str) -> RatingData:
 
 
 def accuracy(folder: Path) -> None:
-    for name in DATA_SETS:
+    for name in (name for name in DATA_SETS if (folder / name).is_dir()):
         data, results = real_data(folder, name), {}
         for variant, options in VARIANTS.items():
             model = LARC(**options)
             train, test = split_in_time(data, model.settings)
             results[variant] = evaluate(model.fit_cleaned(train), test).metrics
+        train, test = split_in_time(data, LARCSettings(split="global"))
+        results["default, tested at one moment"] = evaluate(LARC().fit_cleaned(train), test).metrics
         print(f"\n{name}\n{pd.DataFrame(results).filter(regex=SHOWN, axis=0).round(4).to_string()}")
 
 
 def speed(folder: Path) -> None:
     train, test = split_in_time(real_data(folder, "ml-100k"), LARCSettings())
     everyone = np.arange(test.n_users)
-    repeats = seconds(lambda _: list_curves(LARC("paper").fit_cleaned(train), everyone, test), 3)
+    repeats = seconds(lambda _: score_lists(LARC("paper").fit_cleaned(train), everyone, test), 3)
     print(f"paper recipe, fit and 20 repeats under both protocols: {repeats:.2f} s (target 5)")
 
     model = LARC().fit_cleaned(train)
@@ -85,7 +94,7 @@ def speed(folder: Path) -> None:
         print(f"replay of {kind}: {len(stream) / taken / 1e6:.1f} million ratings a second (target 5)")
 
 
-def scale(n_users: int, n_items: int, per_user: int) -> None:
+def scale(n_users: int, n_items: int, per_user: int, tested: int) -> None:
     """The pipeline's computing steps on simulated ratings, without its files and MLflow."""
     LARC().fit(*simulated_ratings())
     ratings, items = simulated_ratings(n_users, n_items, per_user)
@@ -100,9 +109,12 @@ def scale(n_users: int, n_items: int, per_user: int) -> None:
 
     data = timed("read and clean", cleaned, ratings, items)
     train, test = split_in_time(data, LARCSettings())
-    timed("evaluate", evaluate, timed("fit", LARC().fit_cleaned, train), test)
+    timed("evaluate", evaluate, timed("fit", LARC(evaluation_users=tested).fit_cleaned, train), test)
     model = timed("fit on all ratings", LARC().fit_cleaned, data)
     print(f"recommend: {1e3 * seconds(lambda n: model.recommend([n + 1]), 300):.3f} ms")
+    timed(f"lists for all {n_users:,} users", model.recommend, data.users.ids)
+    with TemporaryDirectory() as folder:
+        timed("save", model.save, folder)
 
 
 if __name__ == "__main__":
@@ -116,6 +128,7 @@ if __name__ == "__main__":
     sizes.add_argument("--users", dest="n_users", type=int, default=24_000)
     sizes.add_argument("--items", dest="n_items", type=int, default=17_770)
     sizes.add_argument("--per-user", type=int, default=210)
+    sizes.add_argument("--tested", type=int, default=10_000, help="how many users to evaluate")
     sizes.set_defaults(command=scale)
     arguments = vars(parser.parse_args())
     arguments.pop("command")(**arguments)

@@ -34,6 +34,22 @@ test_ratings:
   copy_mode: assign
   metadata: {kedro-viz: {layer: primary}}
 
+# The first rows of those three, for their previews.
+clean_ratings_sample:
+  type: nextpick.datasets.TableDataset
+  filepath: ${runtime_params:out,data}/03_primary/larc/clean_sample.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
+train_ratings_sample:
+  type: nextpick.datasets.TableDataset
+  filepath: ${runtime_params:out,data}/03_primary/larc/train_sample.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
+test_ratings_sample:
+  type: nextpick.datasets.TableDataset
+  filepath: ${runtime_params:out,data}/03_primary/larc/test_sample.parquet
+  metadata: {kedro-viz: {layer: primary}}
+
 evaluated_larc:
   type: nextpick.datasets.ModelDataset
   filepath: ${runtime_params:out,data}/06_models/larc_steps/evaluated
@@ -64,10 +80,30 @@ list_curves:
   filepath: ${runtime_params:out,data}/07_model_output/larc/list_curves.json
   metadata: {kedro-viz: {layer: model_output}}
 
+other_split_scores:
+  type: nextpick.datasets.JSONDataset
+  filepath: ${runtime_params:out,data}/07_model_output/larc/other_split.json
+  metadata: {kedro-viz: {layer: model_output}}
+
+example_list:
+  type: nextpick.datasets.TableDataset
+  filepath: ${runtime_params:out,data}/07_model_output/larc/example_list.parquet
+  metadata: {kedro-viz: {layer: model_output}}
+
 larc_scores:
   type: nextpick.datasets.JSONDataset
   filepath: ${runtime_params:out,data}/07_model_output/larc/scores.json
   metadata: {kedro-viz: {layer: model_output}}
+
+list_accuracy:
+  type: nextpick.datasets.CSVDataset
+  filepath: ${runtime_params:out,data}/08_reporting/larc/list_accuracy.csv
+  metadata: {kedro-viz: {layer: reporting}}
+
+split_accuracy:
+  type: nextpick.datasets.CSVDataset
+  filepath: ${runtime_params:out,data}/08_reporting/larc/split_accuracy.csv
+  metadata: {kedro-viz: {layer: reporting}}
 
 larc_metrics:
   type: nextpick.datasets.JSONDataset

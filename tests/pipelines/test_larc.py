@@ -42,6 +42,9 @@ def test_with_no_input_it_runs_on_simulated_ratings_and_says_so():
     assert "seeded sample of 50 of the" in page
     assert "seeded sample of at most 300 users" in page
     assert page.count("<svg") == 7
+    splits = results["split_accuracy"].set_index("users_tested")["precision_at_10"]
+    assert splits["One cut in time"] == pytest.approx(results["larc_metrics"]["precision_at_10"])
+    assert all(f"<td>{share:.1%}</td>" in page for share in splits) and len(splits) == 4
 
 
 def test_a_baseline_takes_larcs_place_and_the_automaton_gets_no_credit():
@@ -62,6 +65,8 @@ def test_users_text_stays_text_in_the_report(tmp_path):
     page = run(ratings=tmp_path / "ratings.csv", items=tmp_path / "items.csv", recipe="paper")["larc_report"]
     assert "<script" not in page
     assert "<i>" not in page
+    assert "&lt;i&gt;" not in page  # no user is named at all
+    assert "Their later rating" in page
     assert "&lt;script&gt;alert(1)" in page
     assert "&lt;script&gt;$_$" in page
 

@@ -1,21 +1,26 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from nextpick import LARC, NextpickError
 from nextpick.ratings.automaton.learning import Automaton, matches
 from nextpick.ratings.automaton.rounds import NO_ITEM, contenders, run_rounds
+from nextpick.ratings.automaton.steering import HEAD_START, Steering, mixed
+from nextpick.ratings.data.log import RatingLog
 
 rates = st.floats(0, 1)
 genre_tables = arrays(np.uint8, st.tuples(st.just(6), st.integers(1, 7)), elements=st.integers(0, 1))
 histories = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 5)), min_size=1, max_size=60)
 
 
-def automaton(genres, a=0.3, b=0.4, decades=None):
+def automaton(genres, a=0.3, b=0.4, decades=None, mix=None):
     decades = np.zeros((len(genres), 0)) if decades is None else decades
-    return Automaton(*(np.ascontiguousarray(x, np.uint8) for x in (genres, decades)), float(a), float(b), 3.0)
+    genres, decades = (np.ascontiguousarray(x, np.uint8) for x in (genres, decades))
+    r, d = genres.shape[1], decades.shape[1]
+    start = np.r_[np.ones(r) / r if mix is None else mix, np.ones(r * d) / max(d, 1)]
+    return Automaton(genres, decades, float(a), float(b), 3.0, start, mix is not None)
 
 
 def follow(rules, history):
@@ -23,9 +28,11 @@ def follow(rules, history):
     return rules.trajectory(np.array(items, np.int32), np.array(ratings, np.float32))
 
 
-@given(genre_tables, histories, rates, rates)
-def test_probabilities_stay_valid(genres, history, a, b):
-    path = follow(automaton(genres, a, b), history)
+@settings(deadline=None)
+@given(genre_tables, histories, rates, rates, st.booleans())
+def test_probabilities_stay_valid(genres, history, a, b, anchored):
+    mix = np.random.default_rng(0).dirichlet(np.ones(genres.shape[1])) if anchored else None
+    path = follow(automaton(genres, a, b, mix=mix), history)
     assert (path >= 0).all()
     assert path.sum(axis=1) == pytest.approx(1)
 
@@ -56,6 +63,44 @@ def test_one_genre_updates_are_the_textbook_rules(history, a, b):
 def test_ratings_that_change_nothing(genres, rating, b):
     before, after = follow(automaton([[1, 0, 0], genres], b=b), [(0, 5), (1, rating)])
     assert after.tolist() == before.tolist()
+
+
+def test_the_anchored_rules_by_hand():
+    rules = automaton([[1, 1, 0], [0, 0, 1]], a=0.2, b=0.5, mix=[0.5, 0.3, 0.2])
+    liked, then_disliked = follow(rules, [(0, 5), (1, 1)])
+    assert liked == pytest.approx([0.4 + 0.075 + 0.025, 0.24 + 0.075 + 0.015, 0.16 + 0.01])
+    assert then_disliked == pytest.approx(np.array([0.5, 0.33, 0.085]) / 0.915)
+
+
+def test_a_new_user_starts_from_everyones_mix(films):
+    # Comedy has the two likes of a and half of the two of b. Each genre starts with one.
+    assert LARC().fit(*films).interests("new").to_dict() == pytest.approx(
+        {"Comedy": 4 / 7, "Drama": 2 / 7, "Horror": 1 / 7}
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mixing_equals_a_plain_greedy_search(seed):
+    rng = np.random.default_rng(seed)
+    genres, interests = (rng.random((30, 5)) < 0.3).astype(np.uint8), rng.dirichlet(np.ones(5))
+    scores, allowed = rng.normal(size=30).astype(np.float32), rng.random(30) < 0.7
+    shares = np.array([row / row.sum() if row.any() else interests for row in genres])
+    order = []
+    for _ in range(30):
+        worth = scores + 4 * np.log(HEAD_START + shares[order].sum(axis=0) + shares) @ interests
+        worth[order] = -np.inf
+        order.append(worth.argmax())
+    items = np.arange(30, dtype=np.int32)[None]
+    lists, values = mixed(genres, interests[None], items, scores[None], allowed[None], np.array([4.0]), 10)
+    assert lists[0].tolist() == [item for item in order if allowed[item]][:10]
+    assert (np.diff(values) <= 0).all()
+
+
+def test_only_dislikes_that_no_like_offsets_hold_a_genre_back():
+    rules, items = automaton([[1, 0], [1, 0], [0, 1], [0, 1], [1, 1]]), np.arange(5, dtype=np.int32)
+    log = RatingLog.packed(np.array([4]), items[:4], np.array([1, 1, 1, 5], np.float32))
+    boost = Steering(aversion=1.0).boost(rules, log, rules.start[None], items[None])
+    assert boost[0] == pytest.approx(np.array([1, 1, 0, 0, 1]) * -2 / 2.4)
 
 
 def test_the_second_level_learns_decades_within_the_rated_genres(films):

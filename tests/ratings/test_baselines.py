@@ -245,7 +245,7 @@ def test_validation_picks_the_best_trial_stops_early_and_refits_on_everything(tr
 
     Constant.grid = {"value": (1, 3.4, 2, 5, 3.5)}
     monkeypatch.setattr(selection, "baseline_class", lambda _: Constant)
-    assert selection.fit_baseline("Constant", training, 100).chosen == {"value": 3.4}
+    assert selection.fit_baseline("Constant", training, "user", 100).chosen == {"value": 3.4}
     earlier = (training.log.counts * 4 // 5).sum()
     assert tried == [(1, earlier), (3.4, earlier), (2, earlier), (5, earlier), (3.4, len(training.log))]
 

@@ -8,6 +8,7 @@ from nextpick import LARC, NextpickError
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import leading_counts, split_in_time
 from nextpick.ratings.data.scale import Scale
+from nextpick.ratings.scoring.validation import validation_split
 from nextpick.ratings.settings import LARCSettings
 
 
@@ -24,6 +25,7 @@ def test_the_log_is_a_stable_sort_that_keeps_last_ratings(rows):
     frame = pd.DataFrame(rows, columns=["user", "item", "time"]).assign(rating=range(len(rows)))
     users, items = (frame[name].to_numpy(np.int32) for name in ("user", "item"))
     log = RatingLog.from_rows(users, items, frame["rating"].to_numpy(np.float32), frame["time"].to_numpy(), 4)
+    log = log.latest_only()
     expected = frame.sort_values(["user", "time", "rating"]).drop_duplicates(["user", "item"], keep="last")
     assert log.column(log.ratings).tolist() == expected["rating"].tolist()
     assert log.counts.tolist() == np.bincount(expected["user"], minlength=4).tolist()
@@ -68,6 +70,27 @@ def test_the_training_share_is_rounded_down_exactly():
     counts = np.arange(2000)
     assert (leading_counts(counts, 0.8) == counts * 4 // 5).all()
     assert (leading_counts(counts, 0.7) == counts * 7 // 10).all()
+
+
+@pytest.mark.parametrize("split", ["user", "global"])
+def test_rating_an_item_again_in_the_test_period_leaves_training_alone(cleaned, split):
+    def split_with(last_item):
+        rated = zip(
+            ["a", "b", "a", "c", "d", "e", "f", "g", "h", last_item], [1, 5, 2, *[4] * 7], strict=True
+        )
+        data = cleaned(table([("u", *pair, 1_700_000_000 + n) for n, pair in enumerate(rated)]))[0]
+        train, test = split_in_time(data, LARCSettings(split=split))
+        return history(train, "u"), train.log.of(0)[1].tolist(), history(train, "u", test)
+
+    assert split_with("i") == (list("bacdefg"), [5, 2, 4, 4, 4, 4, 4], ["h", "i"])
+    assert split_with("b") == (list("bacdefg"), [5, 2, 4, 4, 4, 4, 4], ["h"])
+
+
+def test_a_global_split_also_validates_at_one_moment(cleaned, tables):
+    log = cleaned(*tables)[0].log
+    earlier, later, users = validation_split(log, "global", 1000, seed=0)
+    assert earlier.column(log.times).max() < later.column(log.times).min()
+    assert users.tolist() == np.flatnonzero(earlier.counts * later.counts).tolist()
 
 
 def test_a_global_split_puts_all_training_before_all_testing(cleaned, tables):

@@ -5,8 +5,10 @@ import pytest
 from nextpick import LARC
 from nextpick.ratings.data.preparation import split_in_time
 from nextpick.ratings.evaluation.metrics import Curve
-from nextpick.ratings.evaluation.protocols import evaluate, sweep_rates
+from nextpick.ratings.evaluation.protocols import evaluate, evaluate_other_split
+from nextpick.ratings.evaluation.rates import sweep_rates
 from nextpick.ratings.evaluation.simulation import BEFORE, simulate, track_shift
+from nextpick.ratings.scoring.tuning import PENALTY_RATES, REWARD_RATES
 
 
 def is_training(ratings):
@@ -63,7 +65,7 @@ def test_no_held_out_rating_affects_fitting(cleaned, tables, recipe):
     assert first.to_file().details == second.to_file().details
     np.testing.assert_equal(first.to_file().arrays, second.to_file().arrays)
     assert sweep_rates(first) == sweep_rates(second)
-    assert len(sweep_rates(first)) == 100
+    assert len(sweep_rates(first)) == {"default": 24, "paper": 100}[recipe]
 
 
 def test_precision_recall_and_margins_by_hand():
@@ -71,7 +73,22 @@ def test_precision_recall_and_margins_by_hand():
     curve = Curve.of("rated", "any", hits, sizes=np.array([9, 2, 9]), likes=np.array([4, 1, 0]))
     assert curve.precision == pytest.approx([2 / 3, 1 / 3, (2 / 3 + 1 / 2) / 3])
     assert curve.recall == pytest.approx([0.625, 0.625, 0.75])
-    assert curve.precision_margin[0] == pytest.approx(4.303 / 3, abs=1e-3)  # t(2) times the standard error
+    assert curve.precision_margin[0] == 1  # too few users to tell
+
+
+def test_a_margin_is_over_users_however_many_repeats_there_are():
+    hits = np.tile(np.array([1.0, 0.0] * 10)[:, None, None], (1, 20, 1))
+    curve = Curve.of("rated", "any", hits, sizes=np.full(20, 9), likes=np.ones(20))
+    assert curve.precision_margin == pytest.approx([2.093 * 0.5 / 19**0.5], rel=0.03)  # t(19) standard errors
+
+
+def test_the_other_split_is_scored_as_its_own_run_would_be(cleaned, tables, films):
+    data = cleaned(*tables)[0]
+    other, own = evaluate_other_split(LARC(), data), evaluated(data, split="global")[1].metrics
+    assert other == {key: value for key, value in own.items() if key.startswith("global_split_")}
+    assert other["global_split_precision_at_10"] == pytest.approx(own["precision_at_10"])
+    assert other["global_split_new_users"] + other["global_split_returning_users"] == own["test_users"]
+    assert evaluate_other_split(LARC(), cleaned(*films)[0]) == {}
 
 
 def test_a_sample_of_users_is_seeded_and_counted(cleaned, tables):
@@ -82,9 +99,12 @@ def test_a_sample_of_users_is_seeded_and_counted(cleaned, tables):
 
 
 def test_the_automaton_recovers_from_a_shift_sooner_than_a_count():
-    trackings = {tracking.key: tracking for tracking in track_shift(0.12, 0.08, seed=0)}
+    trackings = {
+        tracking.key: tracking
+        for tracking in track_shift(min(REWARD_RATES), min(PENALTY_RATES), True, seed=0)
+    }
     automaton, running, frozen = (trackings[key] for key in ("automaton", "running_count", "frozen"))
-    assert automaton.recovery < 10
+    assert automaton.recovery <= 30  # at the slowest rates that validation may choose
     assert running.recovery == pytest.approx(BEFORE, rel=0.1)  # it must outvote everything before the shift
     assert frozen.recovery is None
     assert automaton.distances[BEFORE + 30] < running.distances[BEFORE + 30] < frozen.distances[BEFORE + 30]
@@ -107,15 +127,31 @@ def test_the_paper_recipe_on_movielens_100k(cleaned, real_data):
     assert {key: metrics[key] for key in independent} == pytest.approx(independent, abs=0.002)
 
 
-@pytest.mark.parametrize(
-    ("ratings", "items", "rmse", "online_rmse", "precision"),
-    [
-        ("ml-100k/u.data", "ml-100k/u.item", 0.955, 0.920, 0.195),
-        ("ml-1m-half/ratings.dat.gz", "ml-1m-half/movies.dat", 0.888, 0.868, 0.180),
-    ],
-)
-def test_the_default_recipe_on_movielens(cleaned, real_data, ratings, items, rmse, online_rmse, precision):
-    metrics = evaluated(cleaned(real_data / ratings, real_data / items)[0])[1].metrics
-    assert metrics["rmse"] <= rmse
-    assert metrics["online_rmse"] <= online_rmse
-    assert metrics["precision_at_10"] >= precision
+def test_the_default_recipe_on_movielens_100k(cleaned, real_data):
+    data = cleaned(real_data / "ml-100k/u.data", real_data / "ml-100k/u.item")[0]
+    model, evaluation = evaluated(data)
+    metrics = evaluation.metrics | evaluate_other_split(model, data)
+    assert metrics["rmse"] <= 0.925
+    assert metrics["online_rmse"] <= 0.895
+    assert metrics["precision_at_10"] >= 0.213
+    assert metrics["global_split_precision_at_10"] >= 0.328
+    assert metrics["everyones_mix_distance"] == pytest.approx(0.371, abs=0.002)  # measured independently
+    assert metrics["profile_distance"] <= 0.35
+    assert metrics["list_distance"] <= 0.365
+
+    horror = [219, 441, 447, 448, 672]  # Carrie, The Omen and three more
+    for user, rating, fewest, most in (("hater", 1, 0, 0), ("fan", 5, 3, 10)):
+        model.replay([user] * 5, horror, [rating] * 5)
+        genres = [model.explain(user, item)["genre"].tolist() for item in model.recommend([user])["item"]]
+        assert fewest <= sum("Horror" in each for each in genres) <= most
+
+
+def test_the_default_recipe_on_half_of_movielens_1m(cleaned, real_data):
+    data = cleaned(real_data / "ml-1m-half/ratings.dat.gz", real_data / "ml-1m-half/movies.dat")[0]
+    model, evaluation = evaluated(data)
+    metrics = evaluation.metrics | evaluate_other_split(model, data)
+    assert metrics["rmse"] <= 0.866
+    assert metrics["online_rmse"] <= 0.842
+    assert metrics["precision_at_10"] >= 0.229
+    assert metrics["global_split_precision_at_10"] >= 0.316
+    assert metrics["global_split_returning_lead_low"] > 0

@@ -1,5 +1,8 @@
 """What a caller of LARC can rely on, under both recipes."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -54,7 +57,7 @@ def test_default_filters_only_remove_items_from_one_order(tables):
 
 
 def test_a_new_user_who_rates_five_films_is_offered_more_like_them(model, tables):
-    assert model.interests("new").tolist() == pytest.approx([0.1] * 10)
+    assert model.interests("new").tolist() == pytest.approx([0.1] * 10, abs=0.03)
     before, liked = picks(model, "new"), of_genre(tables, "Horror")[:5]
     for item in liked:
         model.observe("new", item, 5)
@@ -66,12 +69,37 @@ def test_a_new_user_who_rates_five_films_is_offered_more_like_them(model, tables
     assert sum("Horror" in model.explain("new", item)["genre"].tolist() for item in after["item"]) >= 5
 
 
-def test_the_automaton_steers_the_default_list(tables):
-    steered, plain = (LARC(automaton=on).fit(*tables).recommend([7], 100) for on in (True, False))
-    model = LARC().fit(*tables)
-    both = steered.merge(plain, on="item")
-    lifts = [model.explain(7, item)["lift"].mean() for item in both["item"]]
-    assert (both["score_x"] - both["score_y"]).corr(pd.Series(lifts), "spearman") > 0.99
+def test_the_automaton_sets_the_genre_mix_of_the_default_list(tables):
+    genres = tables[1].set_index(tables[1]["item"].astype(str))["genres"].str.get_dummies()
+    shares, users = genres.div(genres.sum(axis=1), axis=0), range(1, 60)
+    steered, plain = (LARC(automaton=on).fit(*tables) for on in (True, False))
+    with_it, without = (
+        np.mean([(shares.loc[picks(model, u)].mean() - steered.interests(u)).abs().sum() / 2 for u in users])
+        for model in (steered, plain)
+    )
+    assert with_it < without - 0.05
+
+
+def test_a_list_is_the_same_alone_and_among_others(model):
+    users = [*range(1, 100), "new", 3]
+    alone = pd.concat([model.recommend([user]) for user in users], ignore_index=True)
+    assert_frame_equal(model.recommend(users), alone)
+
+
+@pytest.mark.parametrize("stored", ["default"], indirect=True)
+def test_four_threads_recommend_at_once_under_the_workqueue_layer(stored, tmp_path):
+    """That layer, which numba falls back on, aborts the process if two threads enter a parallel kernel."""
+    stored.write(tmp_path)
+    script = f"""
+from concurrent.futures import ThreadPoolExecutor
+import nextpick
+model = nextpick.load({str(tmp_path)!r})
+def lists(turn): return model.recommend(range(1, 100), 150 if turn % 4 else 10).head(10)
+first, *others = ThreadPoolExecutor(4).map(lists, range(12))
+assert all(first.equals(other) for other in others)
+"""
+    forced = {"NUMBA_THREADING_LAYER": "workqueue", "NUMBA_NUM_THREADS": "2"}
+    assert subprocess.run([sys.executable, "-c", script], env=os.environ | forced).returncode == 0
 
 
 def test_rating_an_item_again_replaces_the_rating(model):

@@ -28,13 +28,38 @@ def larc_from_1(details: dict[str, Any], arrays: dict[str, np.ndarray]) -> bool:
 def larc_from_2(details: dict[str, Any], arrays: dict[str, np.ndarray], trained_until: str | None) -> None:
     """Change both in place. No rating has a time: the fitted end at `trained_until`, and the rest follow."""
     until = np.datetime64(trained_until or "NaT", "us").astype(np.int64)  # NaT is the earliest of all times
-    details |= {"undated_until": int(until), "steps": None}
+    details |= {"undated_until": int(until), "steps": None, "mix": None}
     arrays["observed.times"] = until + 1 + np.arange(len(arrays["observed.users"]))
     del arrays["profiles"]
     if "crowd.counts" in arrays:
         details["fitted_items"] = len(arrays["crowd.counts"])
     if "baseline.raters" in arrays:
         _number_raters_as_users(arrays)
+    if "neighbours.items" in arrays:
+        details |= {
+            "steering": [details["steering"], 0.0, 0.0],
+            "quota": [100, 0, 0.0],
+            "fitted_until": int(until),
+        }
+        _add_unused_evidence(arrays)
+
+
+def _add_unused_evidence(arrays: dict[str, np.ndarray]) -> None:
+    """Links lose their padding, and the re-ranker gains eight features to which it gives no weight."""
+    is_link, n_items = arrays["neighbours.strengths"].any(axis=2), len(arrays["neighbours.items"])
+    bounds = np.broadcast_to(arrays["reranker.bounds"], (2, 24))
+    arrays |= {
+        "neighbours.offsets": np.r_[0, is_link.sum(axis=1).cumsum()],
+        "neighbours.items": arrays["neighbours.items"][is_link],
+        "neighbours.strengths": arrays["neighbours.strengths"][is_link],
+        "ease.places": np.full(n_items, -1, np.int32),
+        "ease.weights": np.zeros((0, 0), np.float32),
+        "trends.signs": np.zeros((n_items, 4), np.float32),
+        "trends.for_newcomers": arrays["evidence.like_shares"],
+        "reranker.bounds": np.pad(bounds, ((0, 0), (0, 8))),
+        "reranker.hidden_weights": np.pad(arrays["reranker.hidden_weights"], ((0, 8), (0, 0))),
+        "reranker.linear_weights": np.pad(arrays["reranker.linear_weights"], (0, 8)),
+    }
 
 
 def _number_raters_as_users(arrays: dict[str, np.ndarray]) -> None:

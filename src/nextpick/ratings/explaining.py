@@ -14,7 +14,8 @@ def genre_reasons(fitted: Fitted, user: UserState, item: int, steered: bool) -> 
     genres = genres[np.argsort(-user.profile[genres], kind="stable")]
     interest, rated = user.profile[genres], facts.genres[user.items][:, genres].astype(int)
     is_like = user.ratings >= fitted.scale.like_threshold
-    lift, liked, disliked = interest * len(facts.genre_names), is_like @ rated, ~is_like @ rated
+    lift = interest / fitted.audience.automaton.start[genres]
+    liked, disliked = is_like @ rated, ~is_like @ rated
     support = interest * (steered & (lift > 1) & (liked > 0) & (liked >= disliked))
     columns = {
         "genre": pd.array([facts.genre_names[genre] for genre in genres], dtype="str"),

@@ -14,7 +14,8 @@ from nextpick.ratings.baselines.scorer import BaselineScorer
 from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.preparation import titled
 from nextpick.ratings.data.scale import Scale
-from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer
+from nextpick.ratings.scoring.collaborative import CollaborativeScorer
+from nextpick.ratings.scoring.published import PublishedScorer
 from nextpick.ratings.scoring.tuning import SweepCell
 
 Scorer = PublishedScorer | CollaborativeScorer | BaselineScorer

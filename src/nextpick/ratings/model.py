@@ -27,18 +27,26 @@ from nextpick.ratings.data.arguments import check_lengths, factorized, microseco
 from nextpick.ratings.data.preparation import RatingData, times_of
 from nextpick.ratings.explaining import genre_reasons
 from nextpick.ratings.fitted import Fitted
-from nextpick.ratings.query import Request, UserState
+from nextpick.ratings.query import Listed, Request, UserState
 from nextpick.ratings.roster import BASELINES, PAPER_LARC
 from nextpick.ratings.settings import larc_settings
 
 Table: TypeAlias = str | Path | pd.DataFrame
+_USERS_AT_ONCE = 64
 
 
 class LARC(Recommender):
     """A recommender for ratings that keeps a learning automaton of genre interests for each user.
 
-    `overrides` are the fields of `LARCSettings`; `model="ease"` puts a baseline behind the same methods.
     Several threads may read a model at once, but not while one changes it.
+
+    Args:
+        recipe: "default", or "paper" for the method as published.
+        seed: The same seed and data give the same model.
+        overrides: Fields of `LARCSettings`. `model="ease"` puts a baseline behind the same methods.
+
+    >>> nextpick.LARC(split="global").settings.split
+    'global'
     """
 
     kind = "larc"
@@ -56,7 +64,20 @@ class LARC(Recommender):
         columns: Mapping[str, Any] | None = None,
         reading: Mapping[str, Any] | None = None,
     ) -> Self:
-        """Learn from a table of ratings and, for genres and titles, a table of items."""
+        """Learn from a table of ratings.
+
+        Args:
+            ratings: A path, a URL or a DataFrame, with the user, item, rating and perhaps time of each.
+            items: A table of the items, for their titles, genres and years.
+            columns: Which column plays which role, where that is not found, such as `{"user": "who"}`.
+            reading: What a file cannot say about itself, such as its `encoding`.
+
+        Returns:
+            This model, fitted.
+
+        >>> nextpick.LARC("paper").fit(ratings, films).rating_scale
+        (1.0, 5.0)
+        """
         # Imported here because a process that only recommends starts sooner without the readers.
         from nextpick.ratings import workflow
 
@@ -66,6 +87,7 @@ class LARC(Recommender):
         return self.fit_cleaned(workflow.clean_ratings(frame, table, self.settings, provenance)[0])
 
     def fit_cleaned(self, data: RatingData) -> Self:
+        """`fit` for the pipelines, which have read and cleaned the ratings already."""
         from nextpick.ratings import workflow
 
         self.fitted = workflow.fit(data, self.settings, self.seed)
@@ -125,27 +147,54 @@ class LARC(Recommender):
         max_per_category: int | None = None,
         exclude_seen: bool = True,
     ) -> pd.DataFrame:
-        """Each user's best `k` items. `fallback` marks users with no ratings, whose list is not personal."""
+        """Each user's best items.
+
+        Args:
+            users: The users' ids, which may be unknown.
+            k: The length of each list.
+            allow: List only these items. Unknown ids match nothing.
+            deny: List none of these items.
+            where: Conditions on the item table's columns, such as `{"year": {"min": 1990}}`.
+            max_per_category: The most items of one genre in a list.
+            exclude_seen: Leave out the items that the user has rated.
+
+        Returns:
+            A row for each pick: `user`, `rank`, `item`, `score`, `title` where there are titles, and
+            `fallback`, which marks a user with no ratings, whose list is not personal.
+
+        >>> larc.recommend(["1", "stranger"], k=2)["fallback"].tolist()
+        [False, False, True, True]
+        """
         k, rules = checked_k(k), self._rules(allow, deny, where, max_per_category)
         names = [user_id(user) for user in id_list(users, "users")]
-        states = [self._state(name) for name in names]
-
-        def rank(state: UserState, depth: int) -> tuple[np.ndarray, np.ndarray]:
-            return self.fitted.scorer.rank(state, Request(depth, rules.allowed, exclude_seen))
-
-        lists = [rules.top_row(partial(rank, state), k) for state in states]
+        lists, is_new = [], []
+        for first in range(0, len(names), _USERS_AT_ONCE):
+            states = [self._state(name) for name in names[first : first + _USERS_AT_ONCE]]
+            lists += self._lists(states, Request(k, rules.allowed, exclude_seen), rules)
+            is_new += [not len(state.items) for state in states]
         owners = np.repeat(np.arange(len(names)), np.array([len(items) for items, _ in lists], int))
         codes, scores = (np.concatenate(part) for part in zip((owners[:0], np.zeros(0)), *lists, strict=True))
         columns = {
             "user": pd.array(names, dtype="str").take(owners),
             "rank": np.arange(1, len(owners) + 1) - np.searchsorted(owners, owners),
             **self._described(codes, scores),
-            "fallback": np.array([not len(state.items) for state in states], bool)[owners],
+            "fallback": np.array(is_new, bool)[owners],
         }
         return frame_of(columns)
 
     def predict(self, users: Iterable[Any], items: Iterable[Any]) -> np.ndarray:
-        """Each user's rating of the item beside them. An unknown user gets the crowd's."""
+        """Each user's likely rating of the item beside them.
+
+        Args:
+            users: The users' ids. An unknown user gets the crowd's rating.
+            items: As many ids of items that the model knows.
+
+        Returns:
+            The ratings, within `rating_scale`.
+
+        >>> larc.predict(["1", "2"], ["7", "7"]).shape
+        (2,)
+        """
         (rows, names), (item_rows, item_ids) = factorized(users, "users"), factorized(items, "items")
         check_lengths(users=rows, items=item_rows)
         targets = self._item_codes(item_ids)[item_rows]
@@ -156,7 +205,14 @@ class LARC(Recommender):
         return predictions.clip(*self.rating_scale)
 
     def check_rating(self, item: Any, rating: Any) -> None:
-        """Raise what `observe` would raise for this item and rating, and change nothing."""
+        """Raise the `NextpickError` that `observe` would raise for this item and rating, and change nothing.
+
+        Args:
+            item: An item's id.
+            rating: A rating.
+
+        >>> larc.check_rating("7", 4)
+        """
         self._item_code(item)
         low, high = self.rating_scale
         if isinstance(rating, bool) or not isinstance(rating, Real) or not low <= float(rating) <= high:
@@ -283,7 +339,18 @@ class LARC(Recommender):
             self.forgotten |= forgotten
 
     def ratings(self, user: Any) -> dict[str, float]:
-        """The user's current rating of each item that they have rated."""
+        """The user's standing ratings.
+
+        Args:
+            user: The user's id, which may be unknown.
+
+        Returns:
+            Each rated item's id and its rating, oldest first.
+
+        >>> larc.replay(["dee", "dee"], ["7", "8"], [4, 2])
+        >>> larc.ratings("dee")
+        {'7': 4.0, '8': 2.0}
+        """
         state = self._state(user)
         return {
             self.items.ids[item]: float(rating)
@@ -291,15 +358,32 @@ class LARC(Recommender):
         }
 
     def interests(self, user: Any) -> pd.Series:
-        """The automaton's probability of each genre. It is uniform for a user with no ratings.
+        """The automaton's probability of each genre. A baseline keeps it, and makes no use of it.
 
-        A baseline keeps it as a description of the user, and makes no use of it.
+        Args:
+            user: The user's id. One with no ratings has everyone's mix, or the paper's uniform one.
+
+        Returns:
+            The probabilities by genre, which sum to 1.
+
+        >>> round(float(larc.interests("1").sum()), 6)
+        1.0
         """
         genres = pd.Index(self.fitted.facts.genre_names, dtype="str", name="genre")
         return pd.Series(self._state(user).profile[: len(genres)].copy(), genres, name="probability")
 
     def decade_interests(self, user: Any) -> pd.DataFrame:
-        """The second level of `levels=2`: for each genre, a row of probabilities over the decades."""
+        """The second level of automata, in a model fitted with `levels=2`.
+
+        Args:
+            user: The user's id, which may be unknown.
+
+        Returns:
+            For each genre, a row of probabilities over the decades.
+
+        >>> nextpick.LARC("paper", levels=2).fit(ratings, films).decade_interests("1").columns[0]
+        '1960s'
+        """
         if self.settings.levels == 1:
             raise NextpickError("This model has one level of automata. Fit it with levels=2.")
         genres, (decades, _) = self.interests(user).index, self.fitted.facts.decades
@@ -307,10 +391,20 @@ class LARC(Recommender):
         return pd.DataFrame(rows, genres, decades, copy=True)
 
     def explain(self, user: Any, item: Any) -> pd.DataFrame:
-        """The item's genres, strongest interest first.
+        """The item's genres, and the user's interest in each.
 
-        `lift` is the interest over a uniform one, `weight` is the genre's share of the interest in this
-        item (0 with the automaton off), and `liked` and `disliked` count the user's ratings in the genre.
+        Args:
+            user: The user's id, which may be unknown.
+            item: The id of an item that the model knows.
+
+        Returns:
+            A row for each `genre`, strongest `interest` first. `lift` is the interest over a new user's, and
+            `liked` and `disliked` count the user's ratings in the genre. `weight` is the genre's share of the
+            reason. It is 0 unless the user has liked the genre at least as often as not,
+            and its lift is above 1.
+
+        >>> bool(larc.explain("stranger", "7")["weight"].any())
+        False
         """
         if self.baseline:
             raise NextpickError(f"This model is {self.baseline}: no genre interests lie behind its picks.")
@@ -326,9 +420,22 @@ class LARC(Recommender):
         where: Mapping[str, Any] | None = None,
         max_per_category: int | None = None,
     ) -> pd.DataFrame:
-        """Items that users rate close in time to this one. Those with nothing in common score 0.
+        """Items that users rate close in time to this one. The paper's recipe and baselines go by genres.
 
-        The paper's recipe and the baselines give items of like genres.
+        Args:
+            item: The id of an item that the model knows.
+            k: The length of the list.
+            allow: List only these items. Unknown ids match nothing.
+            deny: List none of these items.
+            where: Conditions on the item table's columns, such as `{"year": {"min": 1990}}`.
+            max_per_category: The most items of one genre in a list.
+
+        Returns:
+            A row for each pick: `rank`, `item`, `score`, and `title` where there are titles. An item with
+            nothing in common scores 0.
+
+        >>> larc.similar_items("7", k=3)["rank"].tolist()
+        [1, 2, 3]
         """
         code, k, rules = (
             self._item_code(item),
@@ -346,7 +453,16 @@ class LARC(Recommender):
         return pd.DataFrame({"rank": np.arange(1, len(codes) + 1), **self._described(codes, scores)})
 
     def never_show(self, items: Iterable[Any]) -> None:
-        """Replace the standing list of items that no list may hold. `save` stores it."""
+        """Replace the standing list of items that no list may hold. `save` stores it.
+
+        Args:
+            items: The items' ids.
+
+        >>> larc.never_show(["7"])
+        >>> larc.recommend(["stranger"], allow=["7"]).empty
+        True
+        >>> larc.never_show([])
+        """
         self.settings = self.settings.model_copy(update={"never_show": distinct_ids(items, "items")})
 
     def to_file(self) -> ModelFile:
@@ -366,7 +482,17 @@ class LARC(Recommender):
         return model
 
     def save(self, folder: str | Path) -> None:
-        """Store the model, with every rating observed so far."""
+        """Store the model, with every rating observed so far.
+
+        Args:
+            folder: Where to write it. `nextpick.load` opens the same folder.
+
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     larc.save(folder)
+        ...     nextpick.load(folder).model_id == larc.model_id
+        True
+        """
         self.to_file().write(folder)
 
     def _learn_one(self, user: Any, item: Any, rating: float, time: int | None) -> None:
@@ -374,6 +500,16 @@ class LARC(Recommender):
         when = None if time is None else microseconds([time])
         if time is None or not self.forgotten.covers(name, time):
             audience.learn(np.array([audience.join(name)], np.int32), code, rating, when)
+
+    def _lists(self, states: list[UserState], request: Request, rules: ListRules) -> list[Listed]:
+        scorer, request = self.fitted.scorer, request._replace(k=min(request.k, len(self.catalogue)))
+        if rules.max_per_category is None:
+            return scorer.rank_all(states, request)
+
+        def rank(state: UserState, depth: int) -> Listed:
+            return scorer.rank(state, request._replace(k=depth))
+
+        return [rules.top_row(partial(rank, state), request.k) for state in states]
 
     def _rules(self, allow: Any, deny: Any, where: Any, max_per_category: Any) -> ListRules:
         return ListRules.of(self.catalogue, allow, deny, where, max_per_category, self.settings.never_show)

@@ -1,8 +1,11 @@
 """What every scorer is asked: about which user, and for what list."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+
+Listed = tuple[np.ndarray, np.ndarray]  # items, best first, and their scores
 
 
 class UserState(NamedTuple):
@@ -13,6 +16,7 @@ class UserState(NamedTuple):
     fitted: tuple[np.ndarray, np.ndarray]
     profile: np.ndarray
     number: int
+    times: np.ndarray = np.zeros(0, np.int64)  # of the history
 
 
 class Request(NamedTuple):
@@ -25,3 +29,12 @@ class Request(NamedTuple):
         allowed = np.ones(n_items, bool) if self.allowed is None else self.allowed.copy()
         allowed[user.items] &= not self.exclude_seen
         return allowed
+
+
+class Ranker(ABC):
+    @abstractmethod
+    def rank(self, user: UserState, request: Request) -> Listed: ...
+
+    def rank_all(self, users: list[UserState], request: Request) -> list[Listed]:
+        """The same lists as `rank` gives. A scorer may make them faster together."""
+        return [self.rank(user, request) for user in users]

@@ -20,21 +20,78 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 class LARCSettings(Options):
     """A setting left at None is taken from the data when the model is fitted."""
 
-    model: str = DEFAULT_LARC
-    scorer: Literal["collaborative", "means"] = "collaborative"
-    automaton: bool = True
-    a: Annotated[float, Field(gt=0, le=1)] | None = None
-    b: Annotated[float, Field(ge=0, le=1)] | None = None
-    levels: Literal[1, 2] = 1
-    rating_low: float | None = None
-    rating_high: float | None = None
-    like_threshold: float | None = None
-    split: Literal["user", "global"] = "user"
-    train_share: Share = 0.8
-    repeats: Annotated[int, Field(ge=2)] = 20
-    validation_users: Annotated[int, Field(ge=1)] = 5_000
-    evaluation_users: Annotated[int, Field(ge=1)] = 10_000
-    never_show: NeverShow = ()
+    model: str = Field(
+        default=DEFAULT_LARC,
+        description="The name of a baseline to fit in LARC's place. The pipeline also takes it as plain "
+        "`model`.",
+    )
+    scorer: Literal["collaborative", "means"] = Field(
+        default="collaborative",
+        description="The paper's recipe sets `means`, which is its equation 4 and its loop of rounds. A "
+        "baseline refuses `means`.",
+    )
+    automaton: bool = Field(
+        default=True,
+        description="With `false`, users keep their interests, but the lists ignore them. A baseline "
+        "refuses `false`.",
+    )
+    a: Annotated[float, Field(gt=0, le=1)] | None = Field(
+        default=None,
+        description="The reward rate says how far a like moves a user's interests. By default it is "
+        "chosen on validation, from 0.04 to 0.3.",
+    )
+    b: Annotated[float, Field(ge=0, le=1)] | None = Field(
+        default=None,
+        description="The penalty rate says how far a dislike moves them. By default it is chosen on "
+        "validation, from 0.02 to 0.2.",
+    )
+    levels: Literal[1, 2] = Field(
+        default=1,
+        description="With 2, each genre has an automaton over decades, which `decade_interests` shows. "
+        "The item table must have years.",
+    )
+    rating_low: float | None = Field(
+        default=None,
+        description="This is the lowest rating of the scale, which is inferred by default. If it is "
+        "given, lower ratings are dropped and counted.",
+    )
+    rating_high: float | None = Field(
+        default=None,
+        description="This is the highest rating of the scale, which is inferred by default. If it is "
+        "given, higher ratings are dropped and counted.",
+    )
+    like_threshold: float | None = Field(
+        default=None,
+        description="A rating of at least this is a like. By default it is the middle of the scale.",
+    )
+    split: Literal["user", "global"] = Field(
+        default="user",
+        description="Validation and testing cut each user's history (`user`), or all ratings at one "
+        "moment (`global`). With `global`, the model also learns what users rate when they "
+        "come back.",
+    )
+    train_share: Share = Field(
+        default=0.8,
+        description="This share of the ratings, rounded down, comes before the test.",
+    )
+    repeats: Annotated[int, Field(ge=2)] = Field(
+        default=20,
+        description="The paper's loop of rounds is scored this many times, with seeded draws.",
+    )
+    validation_users: Annotated[int, Field(ge=1)] = Field(
+        default=5_000,
+        description="With more users than this, settings are chosen on a seeded sample, and the report "
+        "says so.",
+    )
+    evaluation_users: Annotated[int, Field(ge=1)] = Field(
+        default=10_000,
+        description="With more test users than this, a seeded sample is scored, and the report says so.",
+    )
+    never_show: NeverShow = Field(
+        default=(),
+        description="These items are kept out of every list. Give them as `larc.never_show=50+181`, or as "
+        "a list in Python.",
+    )
 
     @model_validator(mode="after")
     def _scale_ascends(self) -> Self:

@@ -15,18 +15,19 @@ from nextpick.formats.items import read_items
 from nextpick.formats.options import Columns, FirstLog, Reading
 from nextpick.formats.sources import Source
 from nextpick.ratings.automaton.audience import Audience
-from nextpick.ratings.automaton.learning import Automaton
+from nextpick.ratings.automaton.learning import Automaton, everyones_mix
 from nextpick.ratings.baselines.base import Training
 from nextpick.ratings.baselines.selection import fit_baseline
-from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.log import UNDATED
 from nextpick.ratings.data.preparation import RatingData, clean_ratings, split_in_time
 from nextpick.ratings.data.scale import Scale, rating_steps
 from nextpick.ratings.data.simulator import simulated_ratings
 from nextpick.ratings.fitted import Fitted, Scorer
 from nextpick.ratings.roster import BASELINES
+from nextpick.ratings.scoring.collaborative import CollaborativeScorer
 from nextpick.ratings.scoring.evidence import Evidence
 from nextpick.ratings.scoring.means import MeansPredictor
-from nextpick.ratings.scoring.scorers import CollaborativeScorer, PublishedScorer
+from nextpick.ratings.scoring.published import PublishedScorer
 from nextpick.ratings.scoring.tuning import UNTUNED_A, UNTUNED_B, SweepCell, tune
 from nextpick.ratings.settings import LARCSettings
 
@@ -81,33 +82,29 @@ def fit(data: RatingData, settings: LARCSettings, seed: int) -> Fitted:
     log, facts, provenance = data.log, data.facts, data.provenance
     scale = Scale.of(log.column(log.ratings), settings)
     a, b = settings.a or UNTUNED_A, UNTUNED_B if settings.b is None else settings.b
-    automaton = Automaton.over(facts, settings.levels, a, b, scale.like_threshold)
+    is_published = settings.scorer == "means"
+    mix = None if is_published else everyones_mix(log, facts.genres, scale.like_threshold)
+    automaton = Automaton.over(facts, settings.levels, a, b, scale.like_threshold, mix)
+    newest = None if log.times is None else settled_end(log.column(log.times)[:: len(log) // 5_000_000 + 1])
     scorer: Scorer
     sweep: list[SweepCell] = []
     if settings.model in BASELINES:
-        scorer = fit_baseline(settings.model, Training(log, facts, scale, seed), settings.validation_users)
-    elif settings.scorer == "means":
+        training = Training(log, facts, scale, seed)
+        scorer = fit_baseline(settings.model, training, settings.split, settings.validation_users)
+    elif is_published:
         scorer = PublishedScorer(MeansPredictor.fit(log, facts.genres), automaton, settings.automaton, seed)
     else:
         tuning = tune(data, automaton, scale, settings, seed)
-        automaton, sweep = automaton._replace(a=tuning.a, b=tuning.b), tuning.sweep
-        steering = tuning.steering if settings.automaton else 0.0
+        automaton, sweep, evidence = tuning.automaton, tuning.sweep, Evidence.fit(log, facts, scale, seed)
         scorer = CollaborativeScorer(
-            Evidence.fit(log, facts, scale, seed), tuning.reranker, automaton, steering
+            evidence, tuning.reranker, tuning.on_return, newest or UNDATED, automaton, tuning.steering
         )
 
     audience = Audience(Vocabulary(data.users.ids), log.compact(), automaton)
-    identity = Identity(trained_until=_newest(log), simulated=provenance.simulated)
+    until = None if newest is None else pd.Timestamp(newest, unit="us").isoformat()
+    identity = Identity(trained_until=until, simulated=provenance.simulated)
     summary = provenance.found | {"decoded": None}  # that sample of the ratings' text could be a user's id
     steps = rating_steps(audience.fitted.ratings)
     return Fitted(
         data.catalogue, facts, scale, steps, scorer, audience, sweep, identity, provenance.options, summary
     )
-
-
-def _newest(log: RatingLog) -> str | None:
-    if log.times is None:
-        return None
-    return pd.Timestamp(
-        settled_end(log.column(log.times)[:: len(log) // 5_000_000 + 1]), unit="us"
-    ).isoformat()

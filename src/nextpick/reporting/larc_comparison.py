@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from nextpick.core.comparison import Outcome
 from nextpick.core.provenance import Provenance
-from nextpick.ratings.evaluation.protocols import RANDOM_ROW
+from nextpick.ratings.evaluation.lists import RANDOM_ROW
 from nextpick.ratings.scoring.validation import LONGEST_LIST
 from nextpick.reporting.comparison import accuracy_table, cost_table, finding
 from nextpick.reporting.figures import chart, wide_lines
@@ -32,6 +32,7 @@ def comparison_report(
     first = outcomes[0]
     return render(
         "larc_comparison.html",
+        {"recipe": "as each row names it"},
         provenance=provenance,
         headline=headline(outcomes),
         models=table["model"].tolist(),

@@ -9,13 +9,15 @@ from nextpick.core.provenance import Provenance
 from nextpick.ratings import workflow
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData
+from nextpick.ratings.evaluation.examples import example_list, first_rows
 from nextpick.ratings.evaluation.metrics import Curve
-from nextpick.ratings.evaluation.protocols import evaluate, sweep_rates
+from nextpick.ratings.evaluation.protocols import evaluate
+from nextpick.ratings.evaluation.rates import sweep_rates
 from nextpick.ratings.evaluation.simulation import Simulation, simulate
 from nextpick.ratings.model import LARC
 from nextpick.ratings.scoring.tuning import SweepCell
 from nextpick.ratings.settings import larc_settings
-from nextpick.reporting.larc import headline, larc_report
+from nextpick.reporting.larc import curve_table, headline, larc_report, split_table
 
 logger = logging.getLogger(__name__)
 
@@ -67,10 +69,22 @@ def sweep(model: LARC) -> pd.DataFrame:
     return pd.DataFrame(sweep_rates(model), columns=list(SweepCell._fields), dtype=float)
 
 
-def score(model: LARC, test: RatingLog, simulation: dict[str, Any]) -> tuple[dict[str, float], list[dict]]:
+def sample(data: RatingData, train: RatingData, test: RatingLog) -> list[pd.DataFrame]:
+    """The first rows of each table that is kept only in memory, for Kedro-Viz to show."""
+    return [first_rows(data, log) for log in (data.log, train.log, test)]
+
+
+def score(
+    model: LARC, test: RatingLog, simulation: dict[str, Any], other_split: dict[str, float]
+) -> tuple[dict[str, float], list[dict], pd.DataFrame, pd.DataFrame]:
     evaluation = evaluate(model, test)
-    metrics = evaluation.metrics | Simulation(**simulation).metrics
-    return metrics, [curve.model_dump() for curve in evaluation.curves]
+    metrics, curves = evaluation.metrics | other_split | Simulation(**simulation).metrics, evaluation.curves
+    return metrics, [curve.model_dump() for curve in curves], curve_table(curves), split_table(metrics)
+
+
+def example(model: LARC, test: RatingLog, simulation: dict[str, Any]) -> pd.DataFrame:
+    history = Simulation(**simulation).history
+    return example_list(model, test, history.number if history else None)
 
 
 def report(
@@ -79,8 +93,9 @@ def report(
     curves: list[dict],
     rate_sweep: pd.DataFrame,
     simulation: dict[str, Any],
+    picks: pd.DataFrame,
     provenance: Provenance,
 ) -> tuple[str, str]:
     lists = [Curve(**curve) for curve in curves]
-    page = larc_report(model, metrics, lists, rate_sweep, Simulation(**simulation), provenance)
+    page = larc_report(model, metrics, lists, rate_sweep, Simulation(**simulation), picks, provenance)
     return page, headline(model, metrics)

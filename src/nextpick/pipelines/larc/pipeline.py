@@ -6,6 +6,7 @@ from nextpick.pipelines import group
 from nextpick.pipelines.larc import nodes
 from nextpick.pipelines.releasing import gate_node
 from nextpick.ratings.evaluation.gate import judge
+from nextpick.ratings.evaluation.protocols import evaluate_other_split
 
 _RECIPE = ["params:recipe", "params:larc"]
 
@@ -50,10 +51,28 @@ def create_pipeline() -> Pipeline:
     evaluation = group(
         "larc_evaluation",
         Node(
+            nodes.sample,
+            ["clean_ratings", "train_ratings", "test_ratings"],
+            ["clean_ratings_sample", "train_ratings_sample", "test_ratings_sample"],
+            name="sample_the_tables",
+        ),
+        Node(
+            evaluate_other_split,
+            ["evaluated_larc", "clean_ratings"],
+            "other_split_scores",
+            name="score_the_other_split",
+        ),
+        Node(
             nodes.score,
-            ["evaluated_larc", "test_ratings", "interest_tracking"],
-            ["larc_scores", "list_curves"],
+            ["evaluated_larc", "test_ratings", "interest_tracking", "other_split_scores"],
+            ["larc_scores", "list_curves", "list_accuracy", "split_accuracy"],
             name="score_held_out_ratings",
+        ),
+        Node(
+            nodes.example,
+            ["evaluated_larc", "test_ratings", "interest_tracking"],
+            "example_list",
+            name="list_for_one_user",
         ),
         Node(
             nodes.report,
@@ -63,6 +82,7 @@ def create_pipeline() -> Pipeline:
                 "list_curves",
                 "rate_sweep",
                 "interest_tracking",
+                "example_list",
                 "larc_provenance",
             ],
             ["larc_report", "larc_headline"],

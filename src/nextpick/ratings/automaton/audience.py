@@ -64,12 +64,12 @@ class Audience:
 
     def state(self, user: int) -> UserState:
         fitted = self._fitted_rows(user)
-        items, ratings, _ = self.standing(user)
-        return UserState(items, ratings, fitted[:2], self.automaton.profile(items, ratings), user)
+        items, ratings, times = self.standing(user) if self._has_observed(user) else fitted
+        return UserState(items, ratings, fitted[:2], self.automaton.profile(items, ratings), user, times)
 
     def standing(self, user: int) -> Rows:
         """The user's newest rating of each item, oldest first. Of two with one time, the first stands."""
-        if user == UNKNOWN or self._latest_row[user] == _NONE:
+        if not self._has_observed(user):
             return self._fitted_rows(user)
         rows = self.everything(user)
         no_later_than = np.where(rows.times == UNDATED, self.undated_until, rows.times)
@@ -116,6 +116,9 @@ class Audience:
         raters, rows = self.observed
         copy.learn((kept.cumsum(dtype=np.int32) - 1)[raters[kept[raters]]], *rows.take(kept[raters]))
         return copy
+
+    def _has_observed(self, user: int) -> bool:
+        return user != UNKNOWN and self._latest_row[user] != _NONE
 
     def _fitted_rows(self, user: int) -> Rows:
         log = self.fitted

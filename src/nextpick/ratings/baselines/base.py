@@ -9,13 +9,12 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from nextpick.ratings.data.facts import ItemFacts
-from nextpick.ratings.data.log import RatingLog
+from nextpick.ratings.data.log import RatingLog, places_of_most_rated
 from nextpick.ratings.data.scale import Scale
 from nextpick.ratings.query import UserState
 
 Choice = dict[str, Any]
 Grid = Mapping[str, Sequence[Any]]
-LEFT_OUT = -1
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,7 @@ class Training:
         return np.bincount(self.rows[1], minlength=len(self.facts))
 
     def places(self, most_items: int) -> np.ndarray:
-        """Each item's number among the `most_items` most rated ones. Others and the unrated are LEFT_OUT."""
-        kept = np.argsort(-self.item_counts, kind="stable")[:most_items]
-        kept = np.sort(kept[self.item_counts[kept] > 0])
-        places = np.full(len(self.facts), LEFT_OUT, np.int32)
-        places[kept] = np.arange(len(kept))
-        return places
+        return places_of_most_rated(self.item_counts, most_items)
 
 
 class Baseline(ABC):

@@ -22,7 +22,8 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
+from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
+from nextpick.ratings.data.log import LEFT_OUT
 from nextpick.ratings.query import UserState
 
 STEPS, COUPLING = 100, 0.5

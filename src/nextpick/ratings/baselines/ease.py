@@ -1,6 +1,4 @@
-"""EASE (Steck, 2019): a ridge regression of each item on all the others, in closed form.
-
-    P = (X'X + penalty I)^-1,    B[i, j] = -P[i, j] / P[j, j],    B[j, j] = 0
+"""EASE (Steck, 2019) alone. Its equations are in `scoring.ease`.
 
 X marks who rated what, whatever the rating, so it predicts no ratings of its own. B is dense, so only the
 `most_items` most rated items take part, and the others end each list.
@@ -14,10 +12,12 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
+from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
+from nextpick.ratings.data.log import LEFT_OUT
 from nextpick.ratings.query import UserState
+from nextpick.ratings.scoring.ease import ease_weights
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,7 @@ class EASE(Baseline):
         rated = sparse.csr_array((np.ones(kept.sum(), np.float32), (users[kept], places[items[kept]])))
         gram = (rated.T @ rated).toarray()
         for penalty in grid["penalty"]:
-            inverse = linalg.inv(gram + penalty * np.eye(len(gram), dtype=np.float32), overwrite_a=True)
-            weights = np.ascontiguousarray(inverse / -inverse.diagonal())
-            np.fill_diagonal(weights, 0)
+            weights = ease_weights(gram, penalty)
             for half_life in grid["half_life"]:
                 yield {"penalty": penalty, "half_life": half_life}, cls(places, weights, half_life)
 

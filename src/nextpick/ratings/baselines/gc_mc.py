@@ -19,7 +19,8 @@ from numba import njit
 from scipy import sparse
 
 from nextpick.core.adam import EPSILON, AdamStep, adam_update
-from nextpick.ratings.baselines.base import LEFT_OUT, Baseline, Choice, Grid, Training
+from nextpick.ratings.baselines.base import Baseline, Choice, Grid, Training
+from nextpick.ratings.data.log import LEFT_OUT
 from nextpick.ratings.query import UserState
 
 HIDDEN, EMBEDDING, BASES, MOST_LEVELS = 500, 75, 2, 10

@@ -9,8 +9,8 @@ import numpy as np
 from nextpick.core.top_k import top_k
 from nextpick.ratings.automaton.learning import Automaton
 from nextpick.ratings.baselines.base import Baseline, Choice, Training
-from nextpick.ratings.query import Request, UserState
-from nextpick.ratings.scoring.scorers import genre_overlap, predict_in_turn
+from nextpick.ratings.query import Listed, Ranker, Request, UserState
+from nextpick.ratings.scoring.published import genre_overlap, predict_in_turn
 
 ITEM_SHRINKAGE, USER_SHRINKAGE = 2, 5  # in ratings
 
@@ -43,7 +43,7 @@ class Crowd:
 
 
 @dataclass(frozen=True)
-class BaselineScorer:
+class BaselineScorer(Ranker):
     """`chosen` holds the settings that validation picked, and `notes` the limits that the data met."""
 
     method: Baseline
@@ -67,7 +67,7 @@ class BaselineScorer:
     def predict_online(self, user: UserState, items: np.ndarray, ratings: np.ndarray) -> np.ndarray:
         return predict_in_turn(self.predict, user, items, ratings)
 
-    def rank(self, user: UserState, request: Request) -> tuple[np.ndarray, np.ndarray]:
+    def rank(self, user: UserState, request: Request) -> Listed:
         """Ties go to the item with more ratings, and a user with no history gets the most rated items."""
         order, known = self.crowd.most_rated_first, self._as_fitted(user)
         scores = self.method.scores(known) if len(known.items) else self.crowd.counts

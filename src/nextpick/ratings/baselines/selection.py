@@ -24,12 +24,12 @@ def refusal(name: str, facts: ItemFacts) -> str | None:
     return None
 
 
-def fit_baseline(name: str, training: Training, validation_users: int) -> BaselineScorer:
+def fit_baseline(name: str, training: Training, split: str, validation_users: int) -> BaselineScorer:
     if reason := refusal(name, training.facts):
         raise NextpickError(reason)
     kind, crowd = baseline_class(name), Crowd.fit(training)
     training, notes = _within_limits(name, kind, training)
-    earlier, later, users = validation_split(training.log, validation_users, training.seed)
+    earlier, later, users = validation_split(training.log, split, validation_users, training.seed)
     chosen: Choice = {}
     if kind.grid and len(users) >= MIN_USERS:
         chosen = _best_choice(kind, replace(training, log=earlier), later, users)

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 UNDATED = int(np.iinfo(np.int64).min)  # the time of a rating that has none
+LEFT_OUT = -1
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,8 @@ class RatingLog:
     def from_rows(
         cls, users: np.ndarray, items: np.ndarray, ratings: np.ndarray, times: np.ndarray | None, n_users: int
     ) -> Self:
-        """Sort rows by user, then time, then given order, keeping a user's last rating of each item.
-
-        Rows whose user is negative are left out.
-        """
-        return cls(*_sort_rows(users, items, ratings, times, n_users, int(items.max(initial=0)) + 1))
+        """Sort rows by user, then time, then given order. Rows whose user is negative are left out."""
+        return cls(*_sort_rows(users, items, ratings, times, n_users))
 
     @property
     def counts(self) -> np.ndarray:
@@ -44,6 +42,11 @@ class RatingLog:
     @property
     def n_users(self) -> int:
         return len(self.starts)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The user of each entry of a `column`."""
+        return np.repeat(np.arange(self.n_users), self.counts)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
@@ -60,6 +63,18 @@ class RatingLog:
         """Each user's first `counts` ratings, and the rest."""
         return replace(self, ends=self.starts + counts), replace(self, starts=self.starts + counts)
 
+    def latest_only(self, but_for: "RatingLog | None" = None) -> Self:
+        """Each user's last rating of each item, less the items that they rate in `but_for`."""
+        other = self.cut(np.zeros(self.n_users, int))[0] if but_for is None else but_for
+        n_items = int(max(self.items.max(initial=0), other.items.max(initial=0))) + 1
+        kept, counts = _latest(
+            self.starts, self.ends, self.items, other.starts, other.ends, other.items, n_items
+        )
+        if counts.sum() == len(self):
+            return self
+        times = None if self.times is None else self.times[kept]
+        return self.packed(counts, self.items[kept], self.ratings[kept], times)
+
     def compact(self) -> Self:
         """A copy that shares no array, and so cannot reach the rows outside its bounds."""
         times = None if self.times is None else self.column(self.times)
@@ -72,6 +87,15 @@ class RatingLog:
     def item_totals(self, n_items: int, like_threshold: float) -> np.ndarray:
         """Per item: ratings, their sum, likes, and the sum of log(1 + position in the rater's history)."""
         return _item_totals(self.starts, self.ends, self.items, self.ratings, n_items, like_threshold)
+
+
+def places_of_most_rated(counts: np.ndarray, most_items: int) -> np.ndarray:
+    """Each item's number among the `most_items` most rated ones. Others and the unrated are LEFT_OUT."""
+    kept = np.argsort(-counts, kind="stable")[:most_items]
+    kept = np.sort(kept[counts[kept] > 0])
+    places = np.full(len(counts), LEFT_OUT, np.int32)
+    places[kept] = np.arange(len(kept))
+    return places
 
 
 @njit(cache=True)
@@ -106,7 +130,6 @@ def _sort_rows(
     ratings: np.ndarray,
     times: np.ndarray | None,
     n_users: int,
-    n_items: int,
 ) -> tuple:
     # A counting sort: a general one would need several times the memory at 100 million rows.
     bounds = np.zeros(n_users + 1, np.int64)
@@ -121,15 +144,30 @@ def _sort_rows(
             order[ends[users[row]]] = row
             ends[users[row]] += 1
 
-    starts = ends.copy()
+    if times is not None:
+        for user in range(n_users):
+            rows = order[bounds[user] : ends[user]]
+            rows[:] = rows[np.argsort(times[rows], kind="mergesort")]
+    return bounds[:-1], ends, items[order], ratings[order], None if times is None else times[order]
+
+
+@njit(cache=True)
+def _latest(
+    starts: np.ndarray,
+    ends: np.ndarray,
+    items: np.ndarray,
+    other_starts: np.ndarray,
+    other_ends: np.ndarray,
+    other_items: np.ndarray,
+    n_items: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the rows to keep, and each user's number of them."""
+    kept, counts = np.zeros(len(items), np.bool_), np.zeros(len(starts), np.int64)
     last_rater = np.full(n_items, -1, np.int64)
-    for user in range(n_users):
-        rows = order[bounds[user] : ends[user]].copy()
-        if times is not None:
-            rows = rows[np.argsort(times[rows], kind="mergesort")]
-        for row in rows[::-1]:
-            if last_rater[items[row]] != user:
-                last_rater[items[row]] = user
-                starts[user] -= 1
-                order[starts[user]] = row
-    return starts, ends, items[order], ratings[order], None if times is None else times[order]
+    for user in range(len(starts)):
+        for row in range(other_starts[user], other_ends[user]):
+            last_rater[other_items[row]] = user
+        for row in range(ends[user] - 1, starts[user] - 1, -1):
+            kept[row], last_rater[items[row]] = last_rater[items[row]] != user, user
+            counts[user] += kept[row]
+    return kept, counts

@@ -19,8 +19,9 @@ class RatingData:
     users: Vocabulary
     catalogue: Catalogue
     facts: ItemFacts
-    log: RatingLog
+    log: RatingLog  # each user's last rating of each item
     provenance: Provenance
+    with_repeats: RatingLog  # and the ratings that those replaced, as a split must not look ahead
 
 
 def clean_ratings(
@@ -46,7 +47,8 @@ def clean_ratings(
     ):
         removed[rule] = int(broken.sum())
         user_codes[broken] = UNKNOWN
-    log = RatingLog.from_rows(user_codes, item_codes, values, times_of(ratings), len(users))
+    with_repeats = RatingLog.from_rows(user_codes, item_codes, values, times_of(ratings), len(users))
+    log = with_repeats.latest_only()
     removed["replaced by the user's later rating of the item"] = (
         len(ratings) - sum(removed.values()) - len(log)
     )
@@ -55,7 +57,7 @@ def clean_ratings(
     if not len(log):
         reasons = "; ".join(f"{rule}: {rows:,}" for rule, rows in provenance.removed.items())
         raise NextpickError(f"None of the {provenance.rows:,} ratings is usable ({reasons or 'no rows'}).")
-    return RatingData(users, catalogue, facts, log, provenance), provenance
+    return RatingData(users, catalogue, facts, log, provenance, with_repeats), provenance
 
 
 def times_of(ratings: pd.DataFrame) -> np.ndarray | None:
@@ -96,9 +98,20 @@ def leading_counts(counts: np.ndarray, share: float) -> np.ndarray:
     return (counts * share + 1e-9).astype(np.int64)
 
 
+def counts_until_moment(log: RatingLog, share: float) -> np.ndarray:
+    """Each user's number of ratings up to the moment by which `share` of all had been given."""
+    assert log.times is not None
+    moment = np.quantile(log.column(log.times), share, method="lower", overwrite_input=True)
+    bounds = zip(log.starts.tolist(), log.ends.tolist(), strict=True)
+    return np.array([log.times[start:end].searchsorted(moment, "right") for start, end in bounds])
+
+
 def split_in_time(data: RatingData, settings: LARCSettings) -> tuple[RatingData, RatingLog]:
-    """The training data, and the ratings that follow it: per user as in the paper, or after one moment."""
-    log = data.log
+    """The training data, and the ratings that follow it: per user as in the paper, or after one moment.
+
+    Training holds the ratings as they stood at the cut. A later rating of the same item is in neither part.
+    """
+    log = data.with_repeats
     if settings.split == "user":
         counts = leading_counts(log.counts, settings.train_share)
     elif log.times is None:
@@ -106,18 +119,15 @@ def split_in_time(data: RatingData, settings: LARCSettings) -> tuple[RatingData,
             "larc.split=global needs a time column. Map one with columns.time, or use 'user'."
         )
     else:
-        moment = np.quantile(
-            log.column(log.times), settings.train_share, method="lower", overwrite_input=True
-        )
-        bounds = zip(log.starts, log.ends, strict=True)
-        counts = np.array([np.searchsorted(log.times[start:end], moment, "right") for start, end in bounds])
-    train, test = log.cut(counts)
+        counts = counts_until_moment(log, settings.train_share)
+    earlier, later = log.cut(counts)
+    train, test = earlier.latest_only(), later.latest_only(but_for=earlier)
     if not len(train) or not len(test):
         raise NextpickError(
             f"The split leaves {len(train):,} ratings to train on and {len(test):,} to test on. "
             "Change larc.split or larc.train_share, or give more ratings per user."
         )
-    return replace(data, log=train), test
+    return replace(data, log=train, with_repeats=earlier), test
 
 
 def sample_users(eligible: np.ndarray, limit: int, seed: int) -> np.ndarray:

@@ -11,10 +11,11 @@ from nextpick.core.digest import run_key
 from nextpick.ratings.baselines.scorer import BaselineScorer
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData
-from nextpick.ratings.evaluation.protocols import LIST_ORDER_ROW, RANDOM_ROW, evaluate, own_row
+from nextpick.ratings.evaluation.lists import LIST_ORDER_ROW, RANDOM_ROW, own_row
+from nextpick.ratings.evaluation.protocols import evaluate
 from nextpick.ratings.model import LARC
 from nextpick.ratings.roster import BASELINES, PAPER_LARC
-from nextpick.ratings.scoring.scorers import CollaborativeScorer
+from nextpick.ratings.scoring.collaborative import CollaborativeScorer
 from nextpick.ratings.settings import NOT_FOR_BASELINES
 
 # The keys of `evaluate` that every model has, less those that only describe the data.
@@ -34,7 +35,8 @@ def settings_of(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
 def split_key(train: RatingData, test: RatingLog) -> str:
     """A digest of all that a trial reads from the data."""
     logs = (part for log in (train.log, test) for part in (log.starts, log.ends, log.items, log.ratings))
-    return run_key(train.facts.genres, train.facts.years, *logs)
+    times = () if train.log.times is None else (train.log.times,)
+    return run_key(train.facts.genres, train.facts.years, *logs, *times)
 
 
 def trial(model: LARC, train: RatingData, test: RatingLog) -> Outcome:
@@ -75,5 +77,5 @@ def trial(model: LARC, train: RatingData, test: RatingLog) -> Outcome:
 def _chosen(model: LARC) -> dict[str, float]:
     scorer = model.fitted.scorer
     if isinstance(scorer, CollaborativeScorer) and model.fitted.sweep:
-        return {"a": scorer.automaton.a, "b": scorer.automaton.b, "weight": round(scorer.steering, 3)}
+        return {"a": scorer.automaton.a, "b": scorer.automaton.b}
     return scorer.chosen if isinstance(scorer, BaselineScorer) else {}

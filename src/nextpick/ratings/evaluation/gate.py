@@ -12,6 +12,7 @@ from nextpick.core.intervals import estimate
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.preparation import RatingData, sample_users
+from nextpick.ratings.evaluation.examples import ratings_table
 from nextpick.ratings.model import LARC
 
 _LISTS, _RATINGS = "Precision@10", "explained variance of ratings"
@@ -25,14 +26,14 @@ def judge(
 ) -> Verdict:
     """`evaluated` has the new model's settings, and has learned only `train`."""
     users, split = sample_users(test.counts > 0, _TESTED_USERS, seed=0), evaluated.settings.split
-    held_out = _table(train, test, users)
+    held_out = ratings_table(train, test, users)
     leads = _leads(evaluated, train, held_out, split)
     if verdict := gate.verdict_by_origin(new.identity, current.identity if current else None, leads):
         return verdict
     assert current is not None
     data, known, is_learned = _histories(new), _histories(current), _is_learned(current, held_out)
     fresh = held_out[~is_learned & (current.items.encode(held_out["item"]) != UNKNOWN)]
-    history = pd.concat([_table(train, train.log, users), held_out[is_learned]], ignore_index=True)
+    history = pd.concat([ratings_table(train, train.log, users), held_out[is_learned]], ignore_index=True)
     objection = (
         gate.lacks_the_current_items(data, known, "ratings")
         or gate.is_too_small_to_judge(data, known, len(users), "ratings")
@@ -88,16 +89,6 @@ def _informed(model: LARC, history: pd.DataFrame) -> LARC:
     copy = LARC.from_file(model.to_file())
     copy.replay(lacking["user"], lacking["item"], lacking["rating"].clip(*copy.rating_scale))
     return copy
-
-
-def _table(train: RatingData, log: RatingLog, users: np.ndarray) -> pd.DataFrame:
-    log = log.only(users)
-    columns = {
-        "user": train.users.decode(np.repeat(users, log.counts)),
-        "item": train.catalogue.ids.decode(log.column(log.items)),
-        "rating": log.column(log.ratings),
-    }
-    return pd.DataFrame(columns)
 
 
 def _scores(model: LARC, train: RatingData, held_out: pd.DataFrame) -> dict[str, Scores]:

@@ -4,17 +4,20 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
-from scipy.special import stdtrit
+
+from nextpick.core.intervals import estimate
+
+Protocol = Literal["catalogue", "rated"]
 
 
 class Curve(BaseModel):
     """One way of filling lists under one protocol. Entry `n` of each list is for length `n + 1`.
 
-    Margins are half-widths of 95% intervals: over repeats where lists are drawn at random, else over users.
+    Margins are half-widths of 95% intervals over users, and at most 1.
     `units` holds each user's precision and recall at the longest length, as a value and a weight.
     """
 
-    protocol: Literal["catalogue", "rated"]
+    protocol: Protocol
     name: str
     precision: list[float]
     recall: list[float]
@@ -25,7 +28,7 @@ class Curve(BaseModel):
     @classmethod
     def of(
         cls,
-        protocol: Literal["catalogue", "rated"],
+        protocol: Protocol,
         name: str,
         hits: np.ndarray,
         sizes: np.ndarray,
@@ -55,12 +58,7 @@ class Curve(BaseModel):
 
 
 def _mean_and_margin(values: np.ndarray) -> tuple[list[float], list[float]]:
-    nothing = [0.0] * values.shape[2]
     if not len(values):
-        return nothing, nothing
-    samples = values.mean(axis=0) if values.shape[1] > 1 else values[:, 0]
-    n = len(samples)
-    margins = (
-        (stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / np.sqrt(n)).tolist() if n > 1 else nothing
-    )
-    return samples.mean(axis=0).tolist(), margins
+        return [0.0] * values.shape[2], [0.0] * values.shape[2]
+    estimates = [estimate(by_user) for by_user in values.mean(axis=1).T]
+    return [each.mean for each in estimates], [min(each.margin, 1.0) for each in estimates]

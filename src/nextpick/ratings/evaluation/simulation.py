@@ -57,11 +57,11 @@ def simulate(model: LARC) -> Simulation:
     if model.baseline:
         return Simulation(users=0, shift_at=BEFORE, trackings=[], history=None)
     automaton = model.fitted.audience.automaton
-    trackings = track_shift(automaton.a, automaton.b, model.seed)
+    trackings = track_shift(automaton.a, automaton.b, automaton.anchored, model.seed)
     return Simulation(users=USERS, shift_at=BEFORE, trackings=trackings, history=_typical_history(model))
 
 
-def track_shift(a: float, b: float, seed: int) -> list[Tracking]:
+def track_shift(a: float, b: float, anchored: bool, seed: int) -> list[Tracking]:
     """Users rate one-genre items, mostly of their favourite genres, which all change after BEFORE ratings."""
     rng = np.random.default_rng(seed)
     favourites = rng.permuted(np.tile(np.arange(GENRES), (USERS, 1)), axis=1)
@@ -72,15 +72,16 @@ def track_shift(a: float, b: float, seed: int) -> list[Tracking]:
     chosen = rng.multinomial(1, FOLLOWS_INTEREST * truth + (1 - FOLLOWS_INTEREST) / GENRES)
     liked = rng.random(truth.shape[:2]) < np.where((chosen * truth).any(axis=2), LIKES_FAVOURITE, LIKES_OTHER)
 
-    def automata(a: float, b: float) -> np.ndarray:
-        rules = Automaton(np.eye(GENRES, dtype=np.uint8), np.zeros((GENRES, 0), np.uint8), a, b, 1.0)
+    def automata(a: float, b: float, anchored: bool) -> np.ndarray:
+        genres, no_decades = np.eye(GENRES, dtype=np.uint8), np.zeros((GENRES, 0), np.uint8)
+        rules = Automaton(genres, no_decades, a, b, 1.0, np.full(GENRES, 1 / GENRES), anchored)
         histories = zip(chosen.argmax(axis=2).astype(np.int32), liked.astype(np.float32), strict=True)
         return np.array([rules.trajectory(*history) for history in histories])
 
     counts = (chosen * liked[..., None]).cumsum(axis=1) + 1 / GENRES
     running = counts / counts.sum(axis=2, keepdims=True)
-    paths = {("automaton", f"Automaton, a={a:g}, b={b:g}"): automata(a, b)}
-    if (a, b) != (published := (RECIPES["paper"]["a"], RECIPES["paper"]["b"])):
+    paths = {("automaton", f"Automaton, a={a:g}, b={b:g}"): automata(a, b, anchored)}
+    if (a, b, anchored) != (published := (RECIPES["paper"]["a"], RECIPES["paper"]["b"], False)):
         paths["paper_rates", "The paper's a={:g}, b={:g}".format(*published)] = automata(*published)
     paths["running_count", "Running count of likes"] = running
     paths["frozen", "Count frozen at the shift"] = running[

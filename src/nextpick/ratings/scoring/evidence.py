@@ -1,46 +1,54 @@
 """What other users' ratings say about a user's next items: a shortlist, and the features that order it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from nextpick.core.top_k import top_k
+from nextpick.core.vocabulary import UNKNOWN
 from nextpick.ratings.data.facts import ItemFacts
 from nextpick.ratings.data.log import RatingLog
 from nextpick.ratings.data.scale import Scale
-from nextpick.ratings.scoring.neighbours import Neighbours
+from nextpick.ratings.scoring.candidates import TRACE, Orders, Quota, pick_candidates
+from nextpick.ratings.scoring.ease import Ease, ease_scores
+from nextpick.ratings.scoring.neighbours import Neighbours, add_affinity, link_sums
 from nextpick.ratings.scoring.predictor import FactorPredictor
+from nextpick.ratings.scoring.trends import SLOW, Trends, visits
 
 # A stored re-ranker reads these features by position. Changing them needs a new format version.
-SHORTLIST = 100
 RECENT = 100
 MEMORIES = (8, 2, 40)  # how many ratings back the history fades; the first picks the shortlist
 AFFINITY, PREDICTION = 0, 1
 LINKS = slice(2, 14)  # three kinds of link, each under the three memories and from recent likes alone
 TRAITS = slice(14, 18)
 AGE_GAP = 18  # from the age of the user's recent items
-OF_THE_USER = slice(19, 24)  # the same for all items of a list
-N_FEATURES = 24
+OF_THE_USER = slice(19, 26)  # the same for all items of a list
+TRENDS = slice(26, 30)
+EASE = slice(30, 32)
+N_FEATURES = 32
 POPULARITY, BASELINE, AGE, LATENESS = range(4)  # the columns of `Evidence.traits`
 PREDICTION_WEIGHT = 3  # against log affinity, where no trained re-ranker applies
 
-_RECENCY = np.exp(-np.arange(RECENT)[::-1, None] / np.array(MEMORIES)).astype(np.float32)
+_STEPS_BACK = np.arange(RECENT)[::-1]
+_RECENCY = np.exp(-_STEPS_BACK / np.array([*MEMORIES, MEMORIES[0]])[:, None]).astype(np.float32)
 
 
-class Shortlist(NamedTuple):
-    items: np.ndarray
-    features: np.ndarray
-    affinity: np.ndarray  # of every item; -inf for those excluded
+class Shortlists(NamedTuple):
+    items: np.ndarray  # (users, places), padded with UNKNOWN
+    features: np.ndarray  # (users, N_FEATURES, places)
 
 
 @dataclass(frozen=True)
 class Evidence:
     neighbours: Neighbours
     predictor: FactorPredictor
+    ease: Ease
+    trends: Trends
     traits: np.ndarray  # per item: log ratings, baseline, log age, how late in a history it tends to come
     like_shares: np.ndarray
     scale: Scale
+    quota: Quota
 
     @classmethod
     def fit(cls, log: RatingLog, facts: ItemFacts, scale: Scale, seed: int) -> Self:
@@ -48,58 +56,104 @@ class Evidence:
         predictor = FactorPredictor.fit(log, facts, counts, seed)
         lateness = (positions + 5 * positions.sum() / counts.sum()) / (counts + 5)
         traits = np.c_[np.log1p(counts), predictor.baselines / scale.span, facts.log_ages, lateness]
-        like_shares = ((likes + 0.01) / (likes.max() + 0.01)).astype(np.float32)
-        return cls(Neighbours.fit(log, counts), predictor, traits.astype(np.float32), like_shares, scale)
+        return cls(
+            Neighbours.fit(log, counts),
+            predictor,
+            Ease.fit(log, counts, seed),
+            Trends.fit(log, len(facts), scale.like_threshold),
+            traits.astype(np.float32),
+            ((likes + 0.01) / (likes.max() + 0.01)).astype(np.float32),
+            scale,
+            Quota(),
+        )
 
     def grown(self, n_items: int) -> Self:
         """A copy with room for new items. Each has no ratings or links, and is like a seldom rated item."""
         counts = np.expm1(self.traits[:, POPULARITY])
         seldom = (counts > 0) / np.maximum(counts, 1) ** 2
 
-        def extended(rows: np.ndarray, typical: bool = True) -> np.ndarray:
-            new = np.zeros((n_items - len(rows), *rows.shape[1:]), rows.dtype)
-            new[:] = np.average(rows, axis=0, weights=seldom) if typical else 0
-            return np.concatenate([rows, new])
+        def typical(rows: np.ndarray) -> np.ndarray:
+            return extended(rows, np.average(rows, axis=0, weights=seldom))
 
-        old, traits = self.predictor, extended(self.traits)
+        def lowest(rows: np.ndarray) -> np.ndarray:
+            return extended(rows, rows.min(axis=0))
+
+        def extended(rows: np.ndarray, new: np.ndarray) -> np.ndarray:
+            return np.concatenate([rows, np.full((n_items - len(rows), *rows.shape[1:]), new, rows.dtype)])
+
+        if n_items == len(counts):
+            return self
+        old, traits = self.predictor, typical(self.traits)
         traits[len(counts) :, POPULARITY] = 0
-        return type(self)(
-            Neighbours(extended(self.neighbours.items, False), extended(self.neighbours.strengths, False)),
-            FactorPredictor(
-                extended(old.baselines), extended(old.loadings), extended(old.noise), old.persistence
+        return replace(
+            self,
+            neighbours=self.neighbours.grown(n_items),
+            predictor=replace(
+                old,
+                baselines=typical(old.baselines),
+                loadings=typical(old.loadings),
+                noise=typical(old.noise),
             ),
-            traits,
-            np.pad(self.like_shares, (0, n_items - len(counts)), constant_values=self.like_shares.min()),
-            self.scale,
+            ease=self.ease.grown(n_items),
+            trends=Trends(*map(lowest, self.trends)),
+            traits=traits,
+            like_shares=lowest(self.like_shares),
         )
 
-    def shortlist(self, items: np.ndarray, ratings: np.ndarray, exclude_seen: bool = True) -> Shortlist:
-        """For a user with at least one rating."""
-        recent = items[-RECENT:]
-        weights = np.empty((len(recent), 4), np.float32)
-        weights[:, :3] = _RECENCY[-len(recent) :] / _RECENCY[-len(recent) :].sum(axis=0)
-        weights[:, 3] = weights[:, 0] * (ratings[-RECENT:] >= self.scale.like_threshold)
-        # A trace of popularity orders the items that nothing links to.
-        affinity = self.neighbours.affinity(recent, weights[:, 0].copy()) + 1e-6 * self.like_shares
-        if exclude_seen:
-            affinity[items] = -np.inf
-        chosen = top_k(affinity, SHORTLIST)
-        features = np.empty((len(chosen), N_FEATURES), np.float32)
-        if len(chosen):
-            level = affinity[chosen].mean()
-            links = self.neighbours.links(recent, weights, chosen).reshape(len(chosen), -1)
-            usual = weights[:, 0] @ self.traits[recent]
-            features[:, AFFINITY] = np.log(affinity[chosen] / level)
-            features[:, PREDICTION] = self.predictor.predict(items, ratings, chosen) / self.scale.span
-            features[:, LINKS] = np.log(links / level + 0.05)
-            features[:, TRAITS] = self.traits[chosen]
-            features[:, AGE_GAP] = np.abs(self.traits[chosen, AGE] - usual[AGE])
-            liking = weights[:, 3].sum()
-            features[:, OF_THE_USER] = (
-                usual[POPULARITY],
-                usual[BASELINE],
-                np.log(level),
-                np.log(len(items)),
-                liking,
-            )
-        return Shortlist(chosen, features, affinity)
+    def shortlists(self, log: RatingLog, exclude_seen: bool = True) -> Shortlists:
+        """For users with at least one rating each."""
+        recent, weights = self._recent(log)
+        seen = log.starts, log.ends if exclude_seen else log.starts, log.items
+        chosen, affinity = pick_candidates(
+            self.neighbours, self.like_shares, self._orders, self.quota, recent, weights[:, 0].copy(), *seen
+        )
+        linked = affinity[:, : self.quota.linked]
+        level = np.maximum(
+            linked.sum(axis=1) / np.maximum((linked > 0).sum(axis=1, dtype=np.float32), 1), 1e-30
+        )
+        links = link_sums(self.neighbours, recent, weights, chosen).transpose(0, 2, 1)
+        usual, traits = (
+            (weights[:, :1] @ self.traits.take(recent, axis=0))[:, 0],
+            self.traits.take(chosen, axis=0),
+        )
+        ease = ease_scores(self.ease, log.starts, log.ends, log.items, chosen, MEMORIES[0])
+
+        features = np.empty((len(chosen), N_FEATURES, chosen.shape[1]), np.float32)
+        features[:, AFFINITY] = np.log(np.maximum(affinity / level[:, None] + self.quota.floor, 1e-30))
+        features[:, PREDICTION] = self.predictor.predict_rows(log, chosen) / self.scale.span
+        features[:, LINKS] = np.log(links / level[:, None, None] + 0.05)
+        features[:, TRAITS] = traits.transpose(0, 2, 1)
+        features[:, AGE_GAP] = np.abs(traits[:, :, AGE] - usual[:, AGE, None])
+        of_the_user = (
+            usual[:, POPULARITY],
+            usual[:, BASELINE],
+            np.log(level),
+            np.log(log.counts),
+            weights[:, 3].sum(axis=1),
+            *np.log(visits(log.starts, log.ends, log.times)).T,
+        )
+        features[:, OF_THE_USER] = np.array(of_the_user).T[:, :, None]
+        features[:, TRENDS] = self.trends.signs.take(chosen, axis=0).transpose(0, 2, 1)
+        features[:, EASE] = np.log(np.maximum(ease, 0) + 0.03)
+        return Shortlists(chosen, features)
+
+    def affinity(self, log: RatingLog) -> np.ndarray:
+        """Of every item, for the one user in `log`."""
+        (recent, weights), affinity = self._recent(log), np.zeros(len(self.traits), np.float32)
+        add_affinity(
+            self.neighbours, recent[0], weights[0, 0], affinity, np.empty(len(affinity) + 1, np.uint32)
+        )
+        return affinity + TRACE * self.like_shares
+
+    def _recent(self, log: RatingLog) -> tuple[np.ndarray, np.ndarray]:
+        """Each user's latest items, padded in front, and their weights under each memory and as likes."""
+        rows = log.ends[:, None] - 1 - _STEPS_BACK
+        is_real, rows = rows >= log.starts[:, None], np.maximum(rows, 0)
+        weights = _RECENCY * is_real[:, None]
+        weights /= weights.sum(axis=2, keepdims=True)
+        weights[:, 3] *= log.ratings[rows] >= self.scale.like_threshold
+        return np.where(is_real, log.items[rows], UNKNOWN), weights
+
+    @cached_property
+    def _orders(self) -> Orders:
+        return Orders.by(self.like_shares, self.trends.signs[:, SLOW])

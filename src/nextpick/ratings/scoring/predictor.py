@@ -48,6 +48,33 @@ class FactorPredictor:
     def predict(self, items: np.ndarray, ratings: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self.baselines[targets] + self.loadings[targets] @ self.follow(items, ratings)[0]
 
+    def predict_rows(self, log: RatingLog, targets: np.ndarray) -> np.ndarray:
+        """`predict` for each user of `log` and their row of `targets`."""
+        parts = self.baselines, self.loadings, self.noise, self.persistence
+        return _predict_rows(parts, log.starts, log.ends, log.items, log.ratings, targets)
+
+
+@njit(cache=True, nogil=True)
+def _predict_rows(
+    parts: tuple,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    items: np.ndarray,
+    ratings: np.ndarray,
+    targets: np.ndarray,
+) -> np.ndarray:
+    baselines, loadings, noise, persistence = parts
+    predicted = np.empty(targets.shape, np.float32)
+    for user in range(len(targets)):
+        rows = slice(starts[user], ends[user])
+        state = _filter(baselines, loadings, noise, persistence, items[rows], ratings[rows])[0]
+        for place, item in enumerate(targets[user]):
+            total = float(baselines[item])
+            for i in range(len(state)):
+                total += loadings[item, i] * state[i]
+            predicted[user, place] = total
+    return predicted
+
 
 @njit(cache=True, fastmath=True)
 def _filter(

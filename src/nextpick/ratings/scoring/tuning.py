@@ -1,31 +1,38 @@
-"""Choosing the default recipe's re-ranker, a, b and the automaton's weight on validation ratings."""
+"""Choosing the default recipe's re-rankers, a and b on validation ratings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nextpick.core.progress import progress_bar
-from nextpick.ratings.automaton.learning import RATES, Automaton, matches
+from nextpick.core.vocabulary import UNKNOWN
+from nextpick.ratings.automaton.learning import Automaton
+from nextpick.ratings.automaton.steering import Steering
 from nextpick.ratings.data.log import RatingLog
-from nextpick.ratings.data.preparation import RatingData
+from nextpick.ratings.data.preparation import RatingData, counts_until_moment, leading_counts, sample_users
 from nextpick.ratings.data.scale import Scale
-from nextpick.ratings.scoring.evidence import (
-    AFFINITY,
-    N_FEATURES,
-    PREDICTION,
-    PREDICTION_WEIGHT,
-    SHORTLIST,
-    Evidence,
+from nextpick.ratings.scoring.evidence import AFFINITY, N_FEATURES, PREDICTION, PREDICTION_WEIGHT, Evidence
+from nextpick.ratings.scoring.reranker import Reranker, Schedule
+from nextpick.ratings.scoring.trends import Trends
+from nextpick.ratings.scoring.validation import (
+    KEPT_SHARE,
+    distances,
+    is_by_moment,
+    liked_mix,
+    validation_split,
 )
-from nextpick.ratings.scoring.reranker import Reranker, list_shares
-from nextpick.ratings.scoring.validation import validation_split
 from nextpick.ratings.settings import LARCSettings
 
-MIN_LISTS = 100  # with fewer, the network would learn noise, and the fixed choices below are used
-UNTUNED_A, UNTUNED_B, UNTUNED_STEERING = 0.12, 0.04, 0.3
-MATCH_FLOOR = 0.5
+MIN_LISTS = 100  # with fewer, a network would learn noise, and fixed choices are used
+UNTUNED_A, UNTUNED_B = 0.06, 0.05
+# The lowest a still follows a change of taste within 30 ratings, and the lowest b still marks a dislike.
+REWARD_RATES, PENALTY_RATES = (0.04, 0.06, 0.08, 0.12, 0.2, 0.3), (0.02, 0.05, 0.1, 0.2)
+RATE_USERS = 1_000
+CUT_EARLY, EARLY_HISTORY, EARLY_FUTURE = 8, 10, 30  # one user in eight stands in for a newcomer
+RETURN_MOMENTS = (KEPT_SHARE, 0.83, 0.86, 0.89, 0.92)
+_USERS_AT_ONCE = 256
 
 
 class SweepCell(NamedTuple):
@@ -36,78 +43,125 @@ class SweepCell(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuning:
-    reranker: Reranker
-    a: float
-    b: float
-    steering: float
-    sweep: list[SweepCell] = field(default_factory=list)
+    reranker: Reranker  # for a user who is rating now
+    on_return: Reranker | None  # for one who comes back later
+    automaton: Automaton
+    steering: Steering
+    sweep: list[SweepCell]
 
 
-def tilt(automaton: Automaton, profiles: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """What the automaton adds to each item's score, before its weight. It is 0 for a uniform profile."""
-    return np.log((matches(automaton, profiles, items) + MATCH_FLOOR) / (1 + MATCH_FLOOR))
+class Lessons(NamedTuple):
+    """Shortlists that hold an item which their user went on to like."""
 
+    items: np.ndarray
+    features: np.ndarray
+    liked: np.ndarray
 
-def rate_pairs(a: float | None = None, b: float | None = None) -> list[tuple[float, float]]:
-    """The sweep's pairs of rates. A rate that is given is held fixed."""
-    return list(product(RATES if a is None else [a], RATES if b is None else [b]))
+    @classmethod
+    def of(cls, evidence: Evidence, earlier: RatingLog, later: RatingLog) -> Self:
+        parts, n_items = [], len(evidence.traits)
+        with progress_bar("Validating", earlier.n_users, "users") as bar:
+            for users in np.array_split(np.arange(earlier.n_users), earlier.n_users // _USERS_AT_ONCE + 1):
+                before, after = earlier.only(users), later.only(users)
+                items, features = evidence.shortlists(before)
+                pairs = after.owners * n_items + after.column(after.items)
+                likes = pairs[after.column(after.ratings) >= evidence.scale.like_threshold]
+                liked = np.isin(np.arange(len(users))[:, None] * n_items + items, likes) & (items != UNKNOWN)
+                useful = liked.any(axis=1)
+                parts.append(cls(items[useful], features[useful], liked[useful]))
+                bar.update(len(users))
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def teach(self, schedule: Schedule, seed: int) -> Reranker | None:
+        if len(self.items) < MIN_LISTS:
+            return None
+        return Reranker.fit(self.features, self.liked, self.items != UNKNOWN, schedule, seed)
 
 
 def tune(data: RatingData, automaton: Automaton, scale: Scale, settings: LARCSettings, seed: int) -> Tuning:
-    """`automaton` gives the genres and levels; its rates are replaced by each pair of the sweep."""
-    earlier, later, users = validation_split(data.log, settings.validation_users, seed)
-    if len(users) < MIN_LISTS:
-        return _untuned(automaton)
-    evidence = Evidence.fit(earlier, data.facts, scale, seed)
-    items, features, liked, real = _labelled_shortlists(evidence, earlier.only(users), later.only(users))
-    useful = liked.any(axis=1)
-    if useful.sum() < MIN_LISTS:
-        return _untuned(automaton)
-    items, features, liked, real = items[useful], features[useful], liked[useful], real[useful]
-    reranker = Reranker.fit(features, liked, real, seed)
-    if not (settings.automaton and data.facts.genre_names):
-        return Tuning(reranker, automaton.a, automaton.b, 0.0)
+    """`automaton` gives the genres and levels, and the rates to keep if there is too little to go on."""
+    log, limit = data.log, settings.validation_users
+    earlier, later, users = validation_split(log, settings.split, limit, seed)
+    by_moment, steered = (
+        is_by_moment(log, settings.split),
+        settings.automaton and bool(data.facts.genre_names),
+    )
+    sweep = _sweep(automaton, earlier.only(users), later.only(users), settings) if steered else []
+    if sweep:
+        best = max(sweep, key=lambda cell: cell.value)
+        automaton = automaton._replace(a=best.a, b=best.b)
 
-    shares = list_shares(np.array([reranker.score(rows) for rows in features]), real)
-    histories = earlier.only(users[useful])
-    sweep, steerings = [], []
-    for a, b in rate_pairs(settings.a, settings.b):
-        trial = automaton._replace(a=a, b=b)
-        steering, gain = _best_steering(tilt(trial, trial.trained(histories), items), shares, liked)
-        sweep.append(SweepCell(a, b, gain))
-        steerings.append(steering)
-    chosen = int(np.argmax([cell.value for cell in sweep]))
-    return Tuning(reranker, sweep[chosen].a, sweep[chosen].b, steerings[chosen], sweep)
+    if by_moment:
+        users = sample_users((later.counts > 0) & (log.counts >= 2), limit, seed)
+    known = _known_counts(log.counts[users], earlier.counts[users] * by_moment, seed)
+    reranker, on_return = None, None
+    if len(users) >= MIN_LISTS:
+        if not by_moment:
+            kept = log.counts
+            kept[users] = known
+            earlier = log.cut(kept)[0]
+        evidence = Evidence.fit(earlier, data.facts, scale, seed)
+        before, after = log.only(users).cut(known)
+        is_early = known < leading_counts(log.counts[users], KEPT_SHARE)
+        after = after.cut(np.where(is_early, np.minimum(after.counts, EARLY_FUTURE), after.counts))[0]
+        lessons = Lessons.of(evidence, before, after)
+        reranker = lessons.teach(_schedule(len(lessons.items)), seed)
+        if by_moment:
+            on_return = _lessons_of_returns(evidence, log, limit, seed).teach(Schedule(3, 300, 4e-3), seed)
+    steering = Steering.usual(settings.levels) if steered else Steering()
+    return Tuning(reranker or _plain_blend(), on_return, automaton, steering, sweep)
 
 
-def _untuned(automaton: Automaton) -> Tuning:
+def _known_counts(counts: np.ndarray, least: np.ndarray, seed: int) -> np.ndarray:
+    """How many of each user's ratings come before their shortlist: most of them, or only the first few."""
+    known, rng = np.maximum(leading_counts(counts, KEPT_SHARE), least), np.random.default_rng(seed)
+    early = (rng.integers(CUT_EARLY, size=len(counts)) == 0) & (least == 0)
+    return np.where(early, np.minimum(rng.integers(EARLY_HISTORY, size=len(counts)) + 1, known), known)
+
+
+def _schedule(n_lists: int) -> Schedule:
+    """More lists bear more members and a weaker penalty."""
+    return Schedule(min(1 + n_lists // 1_000, 3), 600, 0.4 / max(n_lists, MIN_LISTS))
+
+
+def _lessons_of_returns(evidence: Evidence, log: RatingLog, limit: int, seed: int) -> Lessons:
+    """At each of a few moments, the users who have rated before and will again, and the trends until then."""
+    parts = []
+    for share in RETURN_MOMENTS:
+        earlier, later = log.cut(counts_until_moment(log, share))
+        users = sample_users(
+            (earlier.counts > 0) & (later.counts > 0), limit // len(RETURN_MOMENTS) + 1, seed
+        )
+        trends = Trends.fit(earlier, len(evidence.traits), evidence.scale.like_threshold)
+        parts.append(Lessons.of(replace(evidence, trends=trends), earlier.only(users), later.only(users)))
+    return Lessons.joined(parts)
+
+
+def _plain_blend() -> Reranker:
     weights = np.zeros(N_FEATURES)
     weights[[AFFINITY, PREDICTION]] = 1, PREDICTION_WEIGHT
-    return Tuning(Reranker.linear(weights), automaton.a, automaton.b, UNTUNED_STEERING)
+    return Reranker.linear(weights)
 
 
-def _labelled_shortlists(evidence: Evidence, earlier: RatingLog, later: RatingLog) -> tuple[np.ndarray, ...]:
-    """Each user's shortlist and its features, the items in it that they then liked, and the real places."""
-    shape = earlier.n_users, SHORTLIST
-    items, features = np.zeros(shape, np.int32), np.zeros((*shape, N_FEATURES), np.float32)
-    liked, real = np.zeros(shape, bool), np.zeros(shape, bool)
-    with progress_bar("Validating", earlier.n_users, "users") as bar:
-        for user in range(earlier.n_users):
-            shortlist = evidence.shortlist(*earlier.of(user))
-            next_items, next_ratings = later.of(user)
-            row = user, slice(len(shortlist.items))
-            items[row], features[row], real[row] = shortlist.items, shortlist.features, True
-            liked[row] = np.isin(shortlist.items, next_items[next_ratings >= evidence.scale.like_threshold])
-            bar.update()
-    return items, features, liked, real
+def _sweep(
+    automaton: Automaton, earlier: RatingLog, later: RatingLog, settings: LARCSettings
+) -> list[SweepCell]:
+    """For each pair of rates, how much the profiles overlap with the genre mix of the users' later likes.
 
-
-def _best_steering(tilts: np.ndarray, shares: np.ndarray, liked: np.ndarray) -> tuple[float, float]:
-    """The tilt's weight and its gain in log-likelihood per liked item, from one Newton step at weight 0.
-
-    Likelihood is far less noisy than Precision@10. The weight is never negative: interests must not repel.
+    A rate that the settings give is held fixed.
     """
-    centred = tilts - (shares * tilts).sum(axis=1, keepdims=True)
-    slope = max(float(centred[liked].sum()), 0.0)
-    curvature = float((shares * centred**2).sum(axis=1) @ liked.sum(axis=1)) + 1e-6
-    return slope / curvature, slope**2 / (2 * curvature * int(liked.sum()))
+    users = np.arange(0, earlier.n_users, earlier.n_users // RATE_USERS + 1)
+    mixes = liked_mix(later.only(users), automaton.genres, automaton.like_threshold)
+    histories, mixes = earlier.only(users[mixes.any(axis=1)]), mixes[mixes.any(axis=1)]
+    if len(mixes) < MIN_LISTS:
+        return []
+    sweep = []
+    rewards = REWARD_RATES if settings.a is None else [settings.a]
+    for a, b in product(rewards, PENALTY_RATES if settings.b is None else [settings.b]):
+        interests = automaton._replace(a=a, b=b).trained(histories)[:, : mixes.shape[1]]
+        sweep.append(SweepCell(a, b, float(1 - distances(interests, mixes).mean())))
+    return sweep
