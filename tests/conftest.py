@@ -96,3 +96,11 @@ def store():
     is_later = events["session"].cat.codes >= 3_200
     model = PIAGNN(epochs=3, dimensions=24, batch_size=128, negatives=128).fit(events[~is_later], table)
     return model, events[is_later]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.postgres import private_cluster
+
+    with private_cluster() as address:
+        yield address

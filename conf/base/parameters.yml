@@ -6,6 +6,9 @@ clicks: null
 ratings: null
 items: null
 
+# The service's journal, whose rows then follow those of clicks or ratings: a SQLite file or a postgresql:// URL.
+journal: null
+
 # Column names, and how to read the file, where that cannot be recognised.
 columns: {}
 reading: {}

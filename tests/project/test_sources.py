@@ -1,13 +1,8 @@
 """Input from a database, an S3 server on loopback, and a node of the user's own."""
 
 import json
-import os
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import chdir, closing
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -15,9 +10,9 @@ import sqlalchemy
 
 import nextpick
 from tests.commands import free_port
+from tests.postgres import SECRET
 from tests.projects import COUNTING, PIAGNN_FOLDER, configure, holds, metrics, nextpick_in, refusal, run
 
-SECRET = "hunter2secret"
 READING = "--pipeline=piagnn", "--to-outputs=raw_clicks"
 
 
@@ -28,29 +23,6 @@ def rows_read(project, out="new"):
 @pytest.fixture
 def clicks(released):
     return pd.read_csv(released / "clicks.csv", dtype=str, parse_dates=["time"])
-
-
-@pytest.fixture
-def postgres():
-    """The address of a private cluster."""
-    binaries = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
-    if not binaries:
-        pytest.skip("PostgreSQL is not installed")
-    port, user = free_port(), "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:  # only their owner may enter pytest's own folders
-        Path(folder, "password").write_text(SECRET)
-        if user:
-            shutil.chown(folder, user)
-
-        def call(program, *words):
-            subprocess.run([binaries / program, "-D", "data", *words], cwd=folder, user=user, check=True)
-
-        call("initdb", "-U", "shop", "--pwfile=password", "--auth=scram-sha-256", "--no-sync", "-E", "UTF8")
-        call("pg_ctl", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F", "start")
-        try:
-            yield f"postgresql+psycopg://shop:{SECRET}@127.0.0.1:{port}/postgres"
-        finally:
-            call("pg_ctl", "-m", "immediate", "stop")
 
 
 def test_postgresql_gives_the_model_that_the_file_gives(project, clicks, postgres):

@@ -10,7 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 from nextpick.core.errors import NextpickError
 
 SOURCES = ("clicks", "ratings", "items", "shown_lists")
-PATHS = (*SOURCES, "out", "saved_model")
+PATHS = (*SOURCES, "journal", "out", "saved_model")
 
 
 def parse_params(typed: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from nextpick.core.model_file import FILE_NAME
 from nextpick.core.processes import alone, process_rank
 from nextpick.core.provenance import Provenance
 from nextpick.core.recommender import Recommender
+from nextpick.serving.forgetting import bring_up_to, forgotten_in
 from nextpick.serving.loading import load
 
 logger = logging.getLogger(__name__)
@@ -67,6 +68,7 @@ def gate_node(pipeline: str, judge: Callable[..., Verdict], evidence: list[str])
             raise NextpickError(
                 f"{current.folder} holds a {other.kind} model. Move it, or choose another out."
             )
+        bring_up_to(candidate, forgotten_in(current.folder))
         with alone():
             verdict = judge(candidate, other, current.leads_of(other.model_id) if other else {}, *given)
         decision = Decision(candidate, provenance, verdict, other.model_id if other else None)

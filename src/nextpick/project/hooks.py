@@ -34,6 +34,7 @@ from nextpick.project.pipeline_run import PipelineRun, releases_of
 from nextpick.project.sources import entry_name, local_files, require_entry
 from nextpick.project.tracking import TrackedRun
 from nextpick.project.viz import DatasetStatistics
+from nextpick.project.wiring import amended_logs
 from nextpick.reporting.page import current_run
 from nextpick.serving.mlflow_store import Store
 
@@ -65,8 +66,10 @@ class RunHooks:
         parameters = Parameters.parse({name: given[name] for name in Parameters.model_fields})
         self._out, wholes = Path(parameters.out), _own_pipelines(pipeline)
         _refuse_what_cannot_run(wholes, pipeline, catalog, parameters, run_params["only_missing_outputs"])
+        self._journal, self._folders = parameters.journal, dict[str, Path]()
         for family in ("piagnn", "larc"):
             releases = releases_of(family, catalog, self._out)
+            self._folders[family] = releases.folder
             catalog[f"current_{family}"] = MemoryDataset(
                 Current(releases.folder, releases.leads_of), "assign"
             )
@@ -127,11 +130,12 @@ class RunHooks:
                 run.describe(data)
 
     @hook_impl
-    def before_node_run(self, node: Node) -> None:
+    def before_node_run(self, node: Node, inputs: dict[str, Any]) -> dict[str, Any]:
         self._node = node
         current_run.set(next((run.tracked.for_reports for run in self._open if run.name in node.tags), None))
         if self._open:
             logger.info("%s", node.name.replace("_", " ").replace(".", ": "))
+        return amended_logs(node, inputs, self._journal, self._folders)
 
     @hook_impl
     def before_dataset_saved(self, dataset_name: str) -> None:
@@ -223,6 +227,8 @@ def _refuse_what_cannot_run(
     parameters: Parameters,
     only_missing: bool,
 ) -> None:
+    if parameters.journal and not (parameters.clicks or parameters.ratings):
+        raise NextpickError("journal= follows another log. To learn from it alone, give clicks= or ratings=.")
     for entry in {entry_name(getattr(parameters, name)) for name in SOURCES} & run.inputs():
         require_entry(str(entry), catalog)
     for name, whole in wholes.items():

@@ -12,9 +12,11 @@ from nextpick.core.atomic import replacing
 from nextpick.core.dotlist import SOURCES
 from nextpick.core.model_file import FILE_NAME
 from nextpick.core.redaction import redacted
+from nextpick.journal.store import holds_journal
 from nextpick.project.configuration import is_local_path
 from nextpick.project.parameters import Parameters
 from nextpick.project.sources import local_files
+from nextpick.serving.forgetting import RECORD
 
 MadeWith = dict[str, Any]
 _CONTENTS = " contents"
@@ -27,7 +29,7 @@ def made_with_now(
 
     `read_now` are the parameters that the run's nodes take, and `current` is the model's folder.
     """
-    wanted = parameters.model_dump(mode="json", exclude={"out", "mlflow"})
+    wanted = parameters.model_dump(mode="json", exclude={"out", "mlflow", "journal"})
     for name in (*SOURCES, "saved_model"):
         source = wanted[name] or (str(current) if name == "saved_model" else None)
         if not source:
@@ -40,11 +42,13 @@ def made_with_now(
             source = path / FILE_NAME if name == "saved_model" and path.is_dir() else path
         else:
             wanted[name] = redacted(source)
-        if files := local_files(source):
+        files, is_log = local_files(source), name in ("clicks", "ratings")
+        if files and not (is_log and (parameters.journal or holds_journal(files[0]))):
+            files += local_files(current / RECORD) if is_log else []
             states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
             wanted[name + _CONTENTS] = hashlib.sha256(repr(states).encode()).hexdigest()[:16]
         elif name in read_now:
-            # Only reading a database or a bucket shows whether it has changed.
+            # Only reading a journal, a database or a bucket shows whether it has changed.
             wanted[name + _CONTENTS] = uuid.uuid4().hex[:16]
     if not any(wanted[name] or name in read_now for name in SOURCES):
         # A run that starts after the reading need not name the input again.

@@ -27,6 +27,7 @@ class Parameters(Options):
     ratings: str | None
     items: str | None
     shown_lists: str | None
+    journal: str | None
     columns: Columns
     reading: Reading
     protocol: Protocol

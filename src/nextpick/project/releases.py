@@ -4,6 +4,7 @@
     earlier/NUMBER-ID/          for `rollback`
     held_back/NUMBER-ID/        for `promote`
     releases.json               a note on each of them
+    forgotten.json              digests of the users that no model here may hold
 
 Each change adds its copies before the rename and removes them after it, so a crash loses no model.
 """
@@ -15,8 +16,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from nextpick.core.atomic import copy_atomically, replacing
 from nextpick.core.environment import shown
 from nextpick.core.errors import NextpickError
@@ -24,9 +23,11 @@ from nextpick.core.gate import Estimate, Leads
 from nextpick.core.model_file import FILE_NAME, ModelFile
 from nextpick.core.naming import slug
 from nextpick.core.recommender import Recommender
+from nextpick.serving.forgetting import SHELVES, bring_up_to, folder_lock, recorded
 
 KEPT = 5
-_EARLIER, _HELD_BACK, _UNREADABLE = "earlier", "held_back", "unreadable"
+_EARLIER, _HELD_BACK = SHELVES
+_UNREADABLE = "unreadable"
 
 
 class Releases:
@@ -60,13 +61,13 @@ class Releases:
             self._write_notes(self.notes() | {model.model_id: note})
             if model.model_id != in_place_of:
                 self._set_aside(_EARLIER)
-                model.save(self.folder)
+                self._save(model, self.folder)
             return True
 
     def hold(self, model: Recommender, note: dict[str, Any]) -> None:
         with self._changing():
             self._write_notes(self.notes() | {model.model_id: note})
-            model.save(self._next(_HELD_BACK, model.model_id))
+            self._save(model, self._next(_HELD_BACK, model.model_id))
 
     def promote(self, model_id: str | None = None) -> None:
         """Without an id, the model that was held back last, unless another has become current since."""
@@ -94,6 +95,10 @@ class Releases:
                 raise NextpickError(f"{shown(self.folder)} has no earlier model to return to.")
             self._switch(earlier[-1], current_goes_to=_HELD_BACK)
 
+    def _save(self, model: Recommender, folder: Path) -> None:
+        bring_up_to(model, recorded(self.folder))  # a user may have been forgotten while it trained
+        model.save(folder)
+
     def _require_folder(self) -> None:
         if not (self._current.exists() or self._notes.exists()):
             raise NextpickError(
@@ -112,7 +117,7 @@ class Releases:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         try:
-            with FileLock(self.folder / ".lock"):
+            with folder_lock(self.folder):
                 yield
                 self._prune()
         except OSError as error:

@@ -12,7 +12,7 @@ import pandas as pd
 from nextpick.core.environment import choose_kedro_logging, project_folder
 from nextpick.core.errors import NextpickError, first_problem
 from nextpick.formats import inspection
-from nextpick.formats.sources import NamedFrame, Remote
+from nextpick.formats.sources import NamedFrame, Remote, with_journal
 from nextpick.sessions.input_options import InputOptions
 
 _CATALOG = "catalog:"
@@ -33,11 +33,16 @@ class _Inspected(InputOptions):
     clicks: str | None = None
     ratings: str | None = None
     items: str | None = None
+    journal: str | None = None
 
 
 def describe_input(parameters: Mapping[str, Any]) -> str:
     given = _Inspected.parse(parameters)
     clicks, ratings, items = map(opened, (given.clicks, given.ratings, given.items))
+    if given.journal:
+        clicks, ratings = (
+            None if log is None else with_journal(log, given.journal) for log in (clicks, ratings)
+        )
     found = inspection.inspect(
         clicks, ratings, items, given.columns, given.reading, gap_minutes=given.sessions.gap_minutes
     )

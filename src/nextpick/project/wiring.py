@@ -1,17 +1,22 @@
-"""Making `catalog:NAME` an input of the node that reads it, so that Kedro runs its producer first."""
+"""What the nodes that read get for a source. `catalog:NAME` becomes an input, so its producer runs first."""
 
 from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from kedro.pipeline import Node, Pipeline
 
 from nextpick.core.dotlist import SOURCES
 from nextpick.core.errors import NextpickError
+from nextpick.formats.sources import Amended
 from nextpick.project.parameters import Parameters
 from nextpick.project.sources import entry_name, named_frame, with_credentials
+from nextpick.serving.forgetting import forgotten_in
 
 Credentials = Callable[[], Mapping[str, Any]]
+_LOGS = {"piagnn": "params:clicks", "larc": "params:ratings"}
 # The registry outlives a session, and the next one may name other sources.
 _wired_and_plain: dict[str, tuple[Pipeline, Pipeline]] = {}
 
@@ -44,6 +49,19 @@ def wire_sources(
         _wired_and_plain[name] = registry[name], plain
 
 
+def amended_logs(
+    node: Node, inputs: Mapping[str, Any], journal: str | None, folders: Mapping[str, Path]
+) -> dict[str, Amended]:
+    """In place of the node's log: one with the journal, and without the users that its folder forgot."""
+    amended = {}
+    for family, key in _LOGS.items():
+        if _is_nextpicks(node) and inputs.get(key):
+            forgotten = forgotten_in(folders[family])
+            if journal or forgotten:
+                amended[key] = Amended(inputs[key], journal, forgotten)
+    return amended
+
+
 def _is_nextpicks(node: Node) -> bool:
     return any(tag.startswith(("piagnn", "larc")) for tag in node.tags)
 
@@ -65,10 +83,10 @@ def _wired(node: Node, entries: Mapping[str, str], credentials: Credentials) -> 
     def read(*values: Any) -> Any:
         given = dict(zip([*node.inputs, *added], values, strict=True))
         for key in given.keys() & {f"params:{name}" for name in SOURCES}:
-            entry = entries.get(key)
-            given[key] = (
-                named_frame(entry, given[entry]) if entry else with_credentials(given[key], credentials)
-            )
+            entry, amended = entries.get(key), given[key] if isinstance(given[key], Amended) else None
+            source = amended.log if amended else given[key]
+            source = named_frame(entry, given[entry]) if entry else with_credentials(source, credentials)
+            given[key] = replace(amended, log=source) if amended else source
         return node.func(*(given[name] for name in node.inputs))
 
     name = node.name.removeprefix(f"{node.namespace}.")

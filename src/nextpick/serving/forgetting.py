@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -16,14 +16,14 @@ from filelock import FileLock
 from nextpick.core.atomic import copy_atomically, replacing
 from nextpick.core.errors import NextpickError
 from nextpick.core.forgotten import Forgotten
-from nextpick.core.model_file import FILE_NAME
+from nextpick.core.model_file import FILE_NAME, ModelFile
 from nextpick.core.vocabulary import as_id
 from nextpick.journal.database import is_postgresql
 from nextpick.journal.records import microseconds_of, now
 from nextpick.journal.store import Journal
 from nextpick.serving.loading import is_mlflow_address, load, model_path, usual_journal
 
-_RECORD = "forgotten.json"
+RECORD = "forgotten.json"
 SHELVES = "earlier", "held_back"
 LISTS_WRITTEN_SECONDS = 0.3  # by then, every server has written the lists that it had shown
 
@@ -36,14 +36,22 @@ def folder_lock(folder: Path) -> FileLock:
 def recorded(folder: Path) -> Forgotten:
     try:
         return Forgotten(
-            {str(name): int(when) for name, when in json.loads((folder / _RECORD).read_bytes()).items()}
+            {str(name): int(when) for name, when in json.loads((folder / RECORD).read_bytes()).items()}
         )
     except (FileNotFoundError, NotADirectoryError):
         return Forgotten()
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise NextpickError(
-            f"Cannot read {folder / _RECORD}, which keeps forgotten users out ({error}). Restore it."
+            f"Cannot read {folder / RECORD}, which keeps forgotten users out ({error}). Restore it."
         ) from None
+
+
+def forgotten_in(folder: Path) -> Forgotten:
+    """The folder's record, with any users that its current model was told to forget in Python."""
+    record = recorded(folder)
+    with suppress(NextpickError):
+        return record | Forgotten(ModelFile.read(folder).details.get("forgotten", {}))
+    return record
 
 
 def bring_up_to(model: Any, forgotten: Forgotten) -> bool:
@@ -90,7 +98,7 @@ def forget_in(source: str, forgotten: Forgotten) -> tuple[int, list[str]]:
     try:
         with folder_lock(folder):
             record = recorded(folder) | forgotten
-            with replacing(folder / _RECORD) as scratch:
+            with replacing(folder / RECORD) as scratch:
                 scratch.write_text(json.dumps(record.times, indent=2), encoding="utf-8")
             for file in [
                 current,

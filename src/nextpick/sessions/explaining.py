@@ -17,7 +17,7 @@ def interest_weights(ranker: Ranker, clicks: list[str], prefix: Prefixes, item: 
     state, network = ranker.state, ranker.first
     if not (state.settings.interest and isinstance(network, NetworkRanker)):
         raise NextpickError(f"This {state.settings.model} has interest=false, so no interest weights.")
-    ids, titles = state.catalogue.ids, state.catalogue.titles
+    ids, titles = state.catalogue.ids, state.observed.catalogue.titles
     codes, weights = ids.encode(clicks), np.zeros(len(clicks))
     if prefix.known_clicks(network.known).any():
         graphs, reading = network.reading(prefix)

@@ -22,7 +22,7 @@ def without_users(state: State, forgotten: Forgotten) -> State:
     state.observed.forget(forgotten)
     before = state.forgotten.times
     news = Forgotten({name: when for name, when in forgotten.times.items() if when > before.get(name, -1)})
-    gone = news.rows(pd.Series(state.users.ids, dtype="str"))
+    gone = news.rows(pd.Series(state.users.ids, dtype="str"), _first_times(state) if news else None)
     state = replace(state, forgotten=state.forgotten | news, input_summary=_unquoted(state, news))
     if not gone.any():
         return state
@@ -45,6 +45,15 @@ def without_users(state: State, forgotten: Forgotten) -> State:
         archive=archive,
         ledger=state.ledger.without(keys ^ theirs.kinds.astype(np.uint64)),
     )
+
+
+def _first_times(state: State) -> np.ndarray:
+    """Of each user's events. One who has come back since they were forgotten is a new user, and stays."""
+    never = np.iinfo(np.int64).max
+    first = np.full(len(state.users) + 1, never)  # the last is for sessions with no user
+    for log in (state.log, state.archive):
+        np.minimum.at(first, log.users[log.session_of_click], log.times)
+    return np.where(first == never, 0, first)[:-1]
 
 
 def _unquoted(state: State, forgotten: Forgotten) -> dict | None:
