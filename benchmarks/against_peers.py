@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import nextpick
-from benchmarks.http_load import http_latency
+from benchmarks.http_load import http_load
 from benchmarks.measure import recall_and_mrr, run_pipeline, seconds
 from nextpick.formats.clicks import read_clicks
 from nextpick.sessions.data.log import make_pairs
@@ -87,7 +87,7 @@ def recommending(clicks: Path, recbole: dict[str, float], folder: Path) -> None:
             f"one session {one:.2f} ms, {one / recbole['one_session_ms']:.2f} of its forward pass"
         )
     print(f"the shortlist keeps {shortlist_recall(model, spread):.3%} of the exact top 20")
-    print(http_latency(saved, [{"session": session} for session in spread]))
+    print(http_load(saved))
 
 
 def ratings(folder: Path) -> None:

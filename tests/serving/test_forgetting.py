@@ -1,11 +1,14 @@
 """A forgotten user leaves the journal, every server's memory and every kept model, and does not return."""
 
 import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 import nextpick
+from nextpick.core.forgotten import Forgotten
+from nextpick.core.identity import Identity
 from nextpick.journal.store import Journal
 from nextpick.project.releases import Releases
 from tests.projects import CLICKS, COUNTING, LARC_FOLDER, PIAGNN_FOLDER, RATINGS, holds, nextpick_in, run
@@ -13,11 +16,15 @@ from tests.projects import CLICKS, COUNTING, LARC_FOLDER, PIAGNN_FOLDER, RATINGS
 USER = "carol/o'hara@example.org"
 
 
+def quickly_fitted(clicks):
+    return nextpick.PIAGNN(epochs=1, dimensions=8, negatives=32, second_stage=False).fit(clicks)
+
+
 @pytest.fixture(scope="module")
 def with_user(shop):
-    """A quick model that knows the user."""
+    """A model that knows the user, and its clicks."""
     clicks = shop[0].assign(user=shop[0]["user"].astype("str").replace("u1", USER))
-    return nextpick.PIAGNN(model="sequential-rules").fit(clicks), clicks
+    return quickly_fitted(clicks), clicks
 
 
 def test_a_user_of_clicks_leaves_no_bytes_behind(serve, with_user, tmp_path):
@@ -82,20 +89,17 @@ def test_a_damaged_kept_model_is_named(serve, with_user, tmp_path):
 def test_a_model_that_was_training_meanwhile_is_stored_without_them(with_user, tmp_path):
     with_user[0].save(tmp_path / "piagnn")
     nextpick_in(tmp_path, "forget", "piagnn", USER)
-    Releases(tmp_path / "piagnn").hold(nextpick.PIAGNN.from_file(with_user[0].to_file()), {})
+    trained = nextpick.PIAGNN.from_file(replace(with_user[0].to_file(), identity=Identity()))
+    Releases(tmp_path / "piagnn").hold(trained, {})
     assert (holds(tmp_path, USER), len(list(tmp_path.rglob("model.npz")))) == ([], 2)
 
 
 def test_a_user_who_came_back_stays_in_a_retrained_model(with_user):
-    model, clicks = with_user
-    forgotten = nextpick.PIAGNN.from_file(model.to_file())
-    forgotten.forget(USER)
-    returned = clicks[clicks["user"] == USER].assign(time=pd.Timestamp.now() + pd.Timedelta(days=1))
-    retrained = nextpick.PIAGNN(model="pop").fit(
-        pd.concat([returned, returned.assign(user="x", session="x")] * 3)
-    )
-    retrained.forget_all(forgotten.forgotten)
-    assert USER in retrained.state.users.ids
+    times = with_user[1].loc[with_user[1]["user"] == USER, "time"].to_numpy("datetime64[us]").astype(int)
+    for asked, stays in ((times.min() - 1, True), (times.max(), False)):
+        model = nextpick.PIAGNN.from_file(with_user[0].to_file())
+        model.forget_all(Forgotten.of(USER, int(asked)))
+        assert (USER in model.state.users.ids) == stays
 
 
 def test_retraining_on_an_export_that_still_holds_them_does_not_bring_them_back(project):
@@ -113,4 +117,4 @@ def test_retraining_on_an_export_that_still_holds_them_does_not_bring_them_back(
     assert sorted(path.name for path in holds(project, USER)) == ["clicks.csv", "ratings.csv"]
     for table in project.glob("data/01_raw/*/*.parquet"):
         assert USER not in set(pd.read_parquet(table).get("user", []))
-    assert nextpick.load(project / "data/06_models/piagnn_steps/candidate").state.users.code("u2") >= 0
+    assert "u2" in set(pd.read_parquet(project / "data/01_raw/piagnn/clicks.parquet")["user"])

@@ -52,7 +52,7 @@ def test_attribution_equals_a_hand_count(tmp_path):
 
 def test_equal_models_seldom_differ_though_visitors_do(tmp_path):
     """Some visitors click almost every list, so an interval over lists would be far too narrow."""
-    random, trials, lists, entries = np.random.default_rng(0), 20, [], []
+    random, trials = np.random.default_rng(0), 20
     for trial in range(trials):
         lists, entries = [], []
         for visitor, eagerness in enumerate(random.beta(0.3, 0.7, 100)):

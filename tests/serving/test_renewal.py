@@ -4,7 +4,6 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import count
 from threading import Event
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from nextpick.core.identity import Identity
 from nextpick.project.releases import Releases
 from nextpick.serving import arm
+from tests.projects import LARC_FOLDER, nextpick_in
 
 
 @pytest.fixture(autouse=True)
@@ -36,12 +36,11 @@ def test_no_request_fails_and_no_event_is_lost_through_a_promotion_and_a_rollbac
 
     def visit(name):
         models = []
-        for number in count(1):
+        while not is_over.wait(0.01):
             answer = client.post("/recommend", json={"session_id": name, "new_events": [{"item": "P0003"}]})
             models.append(answer.raise_for_status().json()["model_id"])
-            assert len(client.get(f"/sessions/{name}").json()["events"]) == number
-            if is_over.wait(0.01):
-                return set(models)
+            assert len(client.get(f"/sessions/{name}").json()["events"]) == len(models)
+        return set(models)
 
     with ThreadPoolExecutor(2) as pool:
         visits = [pool.submit(visit, name) for name in "ab"]
@@ -68,8 +67,6 @@ def test_a_damaged_file_leaves_the_old_model_serving(serve, piagnn, piagnn_folde
 
 
 def test_an_mlflow_address_is_followed_too(serve, project, monkeypatch):
-    from tests.projects import LARC_FOLDER, nextpick_in
-
     monkeypatch.chdir(project)
     clients = [serve(address) for address in ("models:/larc@champion", "models:/larc/latest")]
     model = clients[0].app.service.model

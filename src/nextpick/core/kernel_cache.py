@@ -1,10 +1,10 @@
 """A place for numba's compiled kernels where neither the install nor a home folder can be written."""
 
 import atexit
-import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +27,6 @@ def _copy_of(installed: Path) -> str:
     folder = tempfile.mkdtemp(prefix="nextpick-kernels-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     for file in installed.glob("*.nb[ic]"):
-        if os.access(file, os.R_OK):
+        with suppress(OSError):  # that kernel is then compiled again
             shutil.copyfile(file, Path(folder) / file.name)
     return folder

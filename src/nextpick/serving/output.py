@@ -9,7 +9,7 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv, parquet
+from pyarrow import csv
 
 from nextpick.core.atomic import replacing
 from nextpick.core.errors import NextpickError
@@ -25,6 +25,8 @@ def write_lists(chunks: Iterator[pd.DataFrame], output: Path | None) -> None:
     if output is None:
         _write_csv(chain([first], tables), sys.stdout.buffer)
         return
+    from pyarrow import parquet
+
     with replacing(output) as scratch, scratch.open("wb") as file:
         if suffix == ".csv":
             _write_csv(chain([first], tables), file)
