@@ -11,7 +11,7 @@ from nextpick.core.forgotten import Forgotten
 from nextpick.core.identity import Identity
 from nextpick.journal.store import Journal
 from nextpick.project.releases import Releases
-from tests.projects import CLICKS, COUNTING, LARC_FOLDER, PIAGNN_FOLDER, RATINGS, holds, nextpick_in, run
+from tests.projects import COUNTING, LARC_FOLDER, PIAGNN_FOLDER, RATINGS, holds, nextpick_in, run
 
 USER = "carol/o'hara@example.org"
 
@@ -110,7 +110,7 @@ def test_retraining_on_an_export_that_still_holds_them_does_not_bring_them_back(
         nextpick_in(project, "forget", folder, USER)
     Journal.open(project / "journal.sqlite").close()
     log = (
-        run(project, f"{CLICKS},{COUNTING}").stderr
+        run(project, f"clicks=clicks.csv,{COUNTING}").stderr
         + run(project, f"{RATINGS},model=popularity,journal=journal.sqlite").stderr
     )
     assert log.count("rows of users who asked to be forgotten") == 2

@@ -192,7 +192,8 @@ def test_a_released_feedback_file_opens_whole_with_its_wal(serve, tmp_path):
 def test_the_pipelines_learn_from_a_journal(project, postgres):
     address = new_database(postgres)
     with closing(Journal.open(address)) as journal:
-        journal.append([[click(f"j{n}", item, "newcomer") for n in range(30) for item in ("P0003", "P0004")]])
+        again = pd.read_csv(project / "clicks.csv").head(300)
+        journal.append([[click(f"j{row.session}", row.item, "newcomer") for row in again.itertuples()]])
         journal.append([[rating("newcomer", "1", 5)]])
     printed = run(project, f"clicks={address}", "--pipeline=piagnn_update")
     assert "newcomer" in nextpick.load(project / PIAGNN_FOLDER).state.users.ids

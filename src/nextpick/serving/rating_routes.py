@@ -1,6 +1,8 @@
 """The routes of a model of ratings."""
 
-from typing import Any, cast
+from typing import Annotated, Any, cast
+
+from pydantic import Field
 
 from nextpick.core.forgotten import digest_of
 from nextpick.journal.records import RATING, UNRATING, Entry, key_of, now
@@ -67,9 +69,9 @@ def add_rating_routes(routes: Routes, service: Service) -> None:
         return (await model_of(user)).interests(user).to_dict()
 
     @routes.router.get("/scale")
-    async def scale() -> tuple[float, float]:
+    async def scale() -> Annotated[list[float], Field(min_length=2, max_length=2)]:
         """The lowest and the highest rating."""
-        return service.model.rating_scale
+        return list(service.model.rating_scale)
 
     @routes.router.get("/rating-steps")
     async def rating_steps() -> list[float]:
