@@ -5,10 +5,11 @@ It fits two small models on simulated data, and makes each of the service's call
 
 from tempfile import TemporaryDirectory
 
-from nextpick import LARC, PIAGNN
 from nextpick.ratings.data.simulator import simulated_ratings
+from nextpick.ratings.model import LARC
 from nextpick.serving.service import Service
 from nextpick.sessions.data.simulator import simulate_items, simulate_shop
+from nextpick.sessions.model import PIAGNN
 
 
 def precompile() -> None:
