@@ -45,6 +45,7 @@ def test_lists_may_be_for_users_or_for_everyone(tmp_path):
         ("key,recommended\nA,B\nC,D\n", "whether 'key' holds items or users"),
         ("user,item,recommended\nu,A,B\n", "both an item's page and a user"),
         ("item,recommended,rank\nA,B,1\nA,C,2\nA,D,top\n", "'top' in data row 3, which is not a number"),
+        ("item,rank\nA,1\nA,2\nB,1\n", "does not say whose each is"),
         ("item,recommended\n", "It lists no items"),
     ],
 )

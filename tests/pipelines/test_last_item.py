@@ -7,6 +7,8 @@ import pytest
 import nextpick
 from nextpick import NextpickError
 from nextpick.formats.clicks import read_clicks
+from nextpick.sessions.settings import PIAGNNSettings
+from nextpick.sessions.training.fitting import train
 from tests.projects import metrics, run
 from tests.sessions.helpers import as_lists, periods_of
 
@@ -44,6 +46,16 @@ def test_lines_of_items_alone_are_not_taken_for_users(tmp_path):
     (tmp_path / "log.txt").write_text("7 8 9\n8 9\n6 7 8 9\n")
     with pytest.raises(NextpickError, match="Found no item column"):
         read_clicks(tmp_path / "log.txt")
+
+
+@pytest.mark.parametrize(
+    ("length", "given", "window"), [(9, {}, 20), (67, {}, 30), (400, {}, 50), (400, {"window": 7}, 7)]
+)
+def test_the_window_follows_the_histories(length, given, window):
+    """Of 67 items, one is the test and six validate, so the median target has 30 before it."""
+    log = {"user": np.arange(3 * length) // length, "item": np.arange(3 * length) % 500}
+    settings = PIAGNNSettings(model="pop", **given)
+    assert train(*periods_of(log, "last_item")[:2], None, settings, 0)[0].settings.window == window
 
 
 def test_the_command_scores_what_recommend_gives_and_never_learns_a_last_item(tmp_path):

@@ -94,9 +94,10 @@ def test_what_cannot_be_tested_is_refused(folder, params, message):
     assert message in refusal(folder, f"clicks=clicks.csv,out=refused,{params}", PIPELINE)
 
 
-def test_periods_follow_the_log_and_ignore_a_misdated_event(log):
+def test_periods_follow_the_log_and_ignore_a_thin_tail_and_a_misdated_event(log):
+    tail = log.tail(40).assign(time=pd.Timestamp("2025-01-13 00:05"))
     stray = log.tail(1).assign(time=pd.Timestamp("2031-01-01"))
-    periods = plan_periods(pd.concat([log, stray]), BacktestRules(periods=3))
+    periods = plan_periods(pd.concat([log, tail, stray]), BacktestRules(periods=3))
     assert periods["start"].dt.day.tolist() == [10, 11, 12]
     with pytest.raises(NextpickError, match="leave nothing to train on"):
         plan_periods(log.assign(time=CHANGE), BacktestRules())

@@ -55,6 +55,9 @@ def read_shown_lists(source: Source, reading: Reading = USUAL_READING) -> pd.Dat
             raise NextpickError(
                 "A row names both an item's page and a user. Give each list only one of them."
             )
+        general = listed[listed["page"].isna() & listed["user"].isna()].drop_duplicates()
+        if general["item"].duplicated().any():
+            raise NextpickError(f"It has several lists, and does not say whose each is. {_ADVICE}")
         return _placed(listed)
 
 

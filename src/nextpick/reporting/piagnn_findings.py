@@ -20,6 +20,7 @@ RULE_NAMES = {
     "follows": "what usually follows the last click",
     "alongside": "what shares most sessions with the last click",
     "trending": "what is popular lately",
+    "surging": "what is popular in the very latest events",
     "popular": "what is most popular",
     "ease": "EASE (a regression of each item on the others)",
     "taste": "EASE over the user's history",

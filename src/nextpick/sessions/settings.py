@@ -14,7 +14,7 @@ from nextpick.sessions.roster import PIA_GNN, ROSTER, Entry
 
 Protocol = Literal["default", "last_item", "diginetica", "yoochoose", "yoochoose1_64"]
 Share = Annotated[float, Field(ge=0, lt=1)]
-_FEWEST_STEPS, _MOST_EPOCHS = 600, 30
+_FEWEST_STEPS, _MOST_EPOCHS, _LONGEST_WINDOW = 600, 30, 50
 
 
 class SessionRules(Options):
@@ -94,7 +94,11 @@ class PIAGNNSettings(Options):
         description="How many layers of self-attention there are. 0 is the paper's -A ablation.",
     )
     window: int = Field(
-        default=20, ge=1, le=200, description="How many of a session's latest clicks the network reads."
+        default=20,
+        ge=1,
+        le=200,
+        description="How many of a session's latest clicks the network reads. Unless you set it, it grows "
+        "to as many as 50 where most clicks come late in a long session.",
     )
     history: int = Field(
         default=20,
@@ -230,8 +234,11 @@ class PIAGNNSettings(Options):
     def is_rule(self) -> bool:
         return self.entry.family == "rule"
 
-    def sized_for(self, pairs: int, items: int, kinds: int) -> Self:
-        """A copy in which the log's size decides these settings, unless the recipe or the user gave them."""
+    def sized_for(self, pairs: int, items: int, kinds: int, prefix: float = 0) -> Self:
+        """A copy in which the log's size decides these settings, unless the recipe or the user gave them.
+
+        `prefix` is the median number of clicks before a target.
+        """
         batch_size = self.batch_size
         if "batch_size" not in self.model_fields_set:
             batch_size = min(max(2 ** round(math.log2(pairs / 200)), 32), batch_size)
@@ -239,6 +246,7 @@ class PIAGNNSettings(Options):
         sized = {
             "batch_size": batch_size,
             "event_kinds": kinds > 1,
+            "window": min(max(round(prefix), self.window), _LONGEST_WINDOW),
             "epochs": min(max(round(_FEWEST_STEPS * batch_size / pairs), self.epochs), _MOST_EPOCHS),
             "dropout": round(self.dropout * (1 - 2 / 3 * plenty), 3),
             "candidate_dropout": round(self.candidate_dropout * (1 - plenty), 3),
@@ -257,6 +265,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "dimensions": 100,
+        "window": 20,
         "cosine_scale": None,
         "click_features": False,
         "shortcuts": False,

@@ -34,6 +34,7 @@ _ROUND_LENGTHS = [
     *(n * DAY for n in (1, 2, 7, 14, 28)),
 ]
 _LARGEST_SHARE = 0.4  # of the log, for all the periods together
+_THIN, _LONGEST_TAIL = 1 / 3, 0.02  # of a usual period's events, and of the log
 
 
 def plan_periods(clicks: pd.DataFrame, rules: BacktestRules) -> pd.DataFrame:
@@ -46,8 +47,8 @@ def plan_periods(clicks: pd.DataFrame, rules: BacktestRules) -> pd.DataFrame:
     end = settled_end(times)
     times = times[times <= end]
     length = max(round(rules.days * DAY), 1) if rules.days else _usual_length(times, rules.periods)
-    step = min(length, DAY)
-    cuts = [(end // step + 1) * step - length * back for back in range(rules.periods, -1, -1)]
+    stop = _last_stop(times, length)
+    cuts = [stop - length * back for back in range(rules.periods, -1, -1)]
     if cuts[0] <= times[0]:
         raise NextpickError(
             f"{rules.periods} periods of {length / DAY:.3g} day(s) leave nothing to train on, as the log "
@@ -58,6 +59,17 @@ def plan_periods(clicks: pd.DataFrame, rules: BacktestRules) -> pd.DataFrame:
     return pd.DataFrame(
         {"period": np.arange(rules.periods) + 1, "start": moments[:-1], "stop": moments[1:], "events": counts}
     )
+
+
+def _last_stop(times: np.ndarray, length: int) -> int:
+    """An export may end in a thin tail, such as the sessions that ran past midnight, which is passed over."""
+    step = min(length, DAY)
+    stop, usual = (int(times[-1]) // step + 1) * step, len(times) * length / max(times[-1] - times[0], length)
+    while True:
+        before, until = np.searchsorted(times, [stop - length, stop])
+        if until - before >= _THIN * usual or before < (1 - _LONGEST_TAIL) * len(times):
+            return stop
+        stop = (int(times[before - 1]) // step + 1) * step
 
 
 def _usual_length(times: np.ndarray, periods: int) -> int:

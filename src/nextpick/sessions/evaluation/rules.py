@@ -6,28 +6,31 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.baselines.item_knn import ItemKNN
-from nextpick.sessions.baselines.popularity import Popularity
 from nextpick.sessions.baselines.rule import Rule
 from nextpick.sessions.baselines.sequential_rules import SequentialRules
 from nextpick.sessions.data.prefixes import Prefixes
-from nextpick.sessions.ranking.jobs import JOBS, TRENDING
+from nextpick.sessions.ranking.bags import admitted, packed
+from nextpick.sessions.ranking.evidence.batch import Batch
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import Ranker, Request
 
 Method = Callable[[Prefixes, int], Lists]  # the first k items for each request
 
+# Kinds of popularity. An event counts half once this share of the log has followed it.
+_HALF_LIVES = {"popular": np.inf, "trending": 0.1, "surging": 0.01}
 # For each job, the rules that validation chooses from. The first serves where it cannot.
 RULES = {
-    "new": ("follows", "alongside", "trending", "popular"),
-    "basket": ("ease", "trending"),
-    "home": ("favourites", "taste", "trending"),
-    "home_new": ("taste", "trending"),
+    "new": ("follows", "alongside", *_HALF_LIVES),
+    "basket": ("ease", *_HALF_LIVES),
+    "home": ("favourites", "taste", *_HALF_LIVES),
+    "home_new": ("taste", *_HALF_LIVES),
     "cart": ("newest",),
     "purchase": ("carted",),
 }
-_COUNTED: dict[str, type[Rule]] = {"follows": SequentialRules, "alongside": ItemKNN, "popular": Popularity}
-_PLAN_OF = {"trending": TRENDING, "taste": "home_new"}  # the other rules are their own job's
+_COUNTED: dict[str, type[Rule]] = {"follows": SequentialRules, "alongside": ItemKNN}
+_PLAN_OF = {"taste": "home_new"}  # the other rules are their own job's
 
 
 class SimpleRules:
@@ -37,9 +40,12 @@ class SimpleRules:
         self._ranker = ranker
 
     def method(self, name: str, job: str) -> Method:
+        if name in _HALF_LIVES:
+            counts = self._ranker.state.log.recent_clicks(self._ranker.memory.item_count, _HALF_LIVES[name])
+            order = np.argsort(-counts, kind="stable")
+            return partial(fixed_lists, self._ranker, job, lambda batch, k: batch.leading(order, k))
         ranker = self.counting(_COUNTED[name]) if name in _COUNTED else self._untrained
-        request = Request(_PLAN_OF.get(name, job), None, JOBS[job].exclude_seen, JOBS[job].exclude_history)
-        return partial(ranker.rank, request=request)
+        return partial(ranker.rank, request=Request.usual(job)._replace(job=_PLAN_OF.get(name, job)))
 
     def counting(self, rule: type[Rule], **settings: float) -> Ranker:
         state = self._ranker.state
@@ -48,6 +54,19 @@ class SimpleRules:
     @cached_property
     def _untrained(self) -> Ranker:
         return self._ranker.without_rankers()
+
+
+def fixed_lists(
+    ranker: Ranker, job: str, listed: Callable[[Batch, int], np.ndarray], prefixes: Prefixes, k: int
+) -> Lists:
+    """For a method that gives items in order, with no scores. Those that the job leaves out are dropped."""
+    items = np.full((len(prefixes), k), UNKNOWN)
+    for rows, batch in ranker.batches(prefixes, Request.usual(job)):
+        found = listed(batch, k)
+        everything = np.ones(max(len(batch.allowed), found.max(initial=0) + 1), bool)
+        found = packed(found, admitted(found, everything, batch.barred))[:, :k]
+        items[rows, : found.shape[1]] = found
+    return Lists(items, np.where(items == UNKNOWN, -np.inf, -np.arange(k)))
 
 
 def served(ranker: Ranker, request: Request) -> Method:

@@ -8,10 +8,11 @@ import pandas as pd
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.evaluation.jobs import Exam
-from nextpick.sessions.ranking.bags import Bags, admitted, packed
+from nextpick.sessions.evaluation.rules import fixed_lists
+from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.jobs import JOBS
 from nextpick.sessions.ranking.lists import Lists
-from nextpick.sessions.ranking.path import Ranker, Request
+from nextpick.sessions.ranking.path import Ranker
 
 _OWNER = {"new": "page", "basket": "page", "home": "user", "home_new": "user"}
 _MOST_READ = 300  # of the items that a basket's pages list between them
@@ -52,15 +53,11 @@ class ShownMethod:
         owners = numbers(lists["owner"]) if _OWNER[exam.job] == "page" else state.users.encode(lists["owner"])
         table = pd.DataFrame({"owner": owners, "item": items, "place": lists["place"].to_numpy()})
         self._own, self._general = table[owners != UNKNOWN], table[lists["owner"].isna().to_numpy()]
-        self._allowed = np.ones(max(outside, items.max() + 1), bool)
 
     def __call__(self, prefixes: Prefixes, k: int) -> Lists:
-        lists = Lists.blank(len(prefixes), k)
-        for rows, batch in self._ranker.batches(prefixes, Request.usual(self._job)):
-            listed = self._listed(batch.prefixes)
-            listed = packed(listed, admitted(listed, self._allowed, batch.barred))[:, :k]
-            lists.items[rows, : listed.shape[1]] = listed
-        return Lists(lists.items, np.where(lists.items == UNKNOWN, -np.inf, -np.arange(k)))
+        return fixed_lists(
+            self._ranker, self._job, lambda batch, _: self._listed(batch.prefixes), prefixes, k
+        )
 
     def has_list(self, prefixes: Prefixes) -> np.ndarray:
         asked = self._asked(prefixes)

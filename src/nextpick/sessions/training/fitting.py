@@ -40,7 +40,8 @@ def train(
     team = join_team(settings.device)
     events = training[0]
     kinds, items = kinds_of(events), events["item"][trainable(events)].nunique()
-    settings = settings.sized_for(len(training[1]), items, len(np.unique(kinds[kinds != UNDO])))
+    prefix = 0 if "in_order" in events else (training[1]["target"] - training[1]["first"]).median()
+    settings = settings.sized_for(len(training[1]), items, len(np.unique(kinds[kinds != UNDO])), prefix)
     with seeded(seed):
         blank = State(settings, seed, Weights(settings), main_kind_of(kinds), "in_order" in events)
         state, pairs = with_period(blank, training, item_table)
