@@ -72,11 +72,12 @@ class Journal:
     def append(self, requests: Sequence[Sequence[Entry]]) -> list[list[Entry] | ReusedIdError]:
         """Commit several requests at once. For each, the entries that were new, or why none is kept."""
         requests = [[self._after_latest(entry) for entry in entries] for entries in requests]
-        known = self._with_keys([entry.key for entries in requests for entry in entries if entry.key])
+        # A request of several entries is checked first, so that it is stored whole or not at all.
+        known = self._with_keys([e.key for entries in requests if len(entries) > 1 for e in entries if e.key])
         fresh = [_unstored(entries, known) for entries in requests]
         batch = [entry for entries in fresh if isinstance(entries, list) for entry in entries]
         if self._insert(schema.entry_insertions(batch)) < len(batch):
-            # Another server has stored the same retry since the keys were read.
+            # Some were retries, perhaps of what another server has stored since the keys were read.
             stored = self._with_keys([entry.key for entry in batch if entry.key])
             theirs: dict[str | None, Entry] = {
                 entry.key: stored[entry.key]

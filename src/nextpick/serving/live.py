@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.events import Event
-from nextpick.core.forgotten import Forgotten
+from nextpick.core.forgotten import Forgotten, digest_of
 from nextpick.core.recommender import Recommender
 from nextpick.journal.records import (
     EVENT_KINDS,
@@ -177,7 +177,7 @@ class LiveRatings(Live):
         """Now, unless a clock that ran ahead has dated one of the user's ratings later."""
         audience = self.model.fitted.audience
         latest = audience.standing(audience.users.code(user)).times.max(initial=audience.undated_until)
-        return max(now(), int(latest) + 1)
+        return max(now(), int(latest) + 1, self.model.forgotten.times.get(digest_of(user), 0) + 1)
 
     def follow_user(self, person: str, entries: list[Entry]) -> None:
         entries = [entry for entry in entries if entry.number > self.applied_of.get(person, 0)]

@@ -38,6 +38,8 @@ class Recorder:
         """It returns once the entries are on disk, with those that were no retries."""
         outcome = asyncio.get_running_loop().create_future()
         self._requests.put((entries, outcome))
+        if self._journal.is_local:
+            return await outcome  # SQLite gives up on a lock by itself
         try:
             async with asyncio.timeout(2 * PATIENCE):
                 return await outcome

@@ -13,7 +13,7 @@ from nextpick.core.errors import NextpickError
 from nextpick.core.redaction import redacted
 from nextpick.serving.guard import is_loopback
 from nextpick.serving.loading import usual_journal
-from nextpick.serving.workers import STOP_SECONDS, Ready, supervise
+from nextpick.serving.workers import STOP_SECONDS, Ready, Seat, supervise
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +49,13 @@ def serve(options: Serving) -> None:
             supervise(partial(_work, options, listener), options.workers, announce)
 
 
-def _work(options: Serving, listener: socket.socket, ready: Ready) -> None:
+def _work(options: Serving, listener: socket.socket, ready: Ready, seat: Seat | None = None) -> None:
     """One worker, from loading its models until it is told to stop."""
     _prepare_process()
     import uvicorn
 
     from nextpick.serving.app import create_app
+    from nextpick.serving.balancing import SharingServer
     from nextpick.serving.request_log import RequestLog
     from nextpick.serving.service import Service
 
@@ -77,7 +78,7 @@ def _work(options: Serving, listener: socket.socket, ready: Ready) -> None:
         gc.freeze()  # a full collection would otherwise walk every imported module in the middle of a request
         listener.listen(config.backlog)
         ready(service.model.settings.model)
-        uvicorn.Server(config).run([listener])
+        (SharingServer(config, seat) if seat else uvicorn.Server(config)).run([listener])
     finally:
         service.close()
         if log:

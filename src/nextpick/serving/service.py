@@ -4,9 +4,10 @@ The models are read and changed only on the event loop, between awaits, so they 
 """
 
 import asyncio
+import gc
 import logging
+import random
 import time
-import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -60,6 +61,7 @@ class Service:
         )
         self._readers = ThreadPoolExecutor(8, "journal reader")
         self._unreadable_until = 0.0
+        self._random = random.Random()  # for the ids of lists, as uuid4 makes a system call for each
 
     @property
     def champion(self) -> Live:
@@ -127,7 +129,7 @@ class Service:
         self, answer: dict[str, Any], route: str, arm: Arm, user: str | None, session: str | None
     ) -> dict[str, Any]:
         """The answer with its ids, once the list is on its way to the journal."""
-        list_id, model_id = uuid.uuid4().hex, arm.live.model.model_id
+        list_id, model_id = f"{self._random.getrandbits(128):032x}", arm.live.model.model_id
         if self._recorder:
             items, person = (
                 to_json([row["item"] for row in answer["items"]]).decode(),
@@ -191,6 +193,10 @@ class Service:
             arm.problem = str(error)
             return
         arm.live, arm.problem = successor, None
+        if gc.get_freeze_count():  # the old model was frozen at the start, and would never be freed
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
         self.metrics.loads(arm.name, "serving").inc()
         logger.info("The %s is now model %s.", arm.name, successor.model.model_id)
 
