@@ -17,7 +17,7 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# DATA is a folder that holds diginetica/ (SR-GNN's pickles) and ml-100k/.
+# DATA is a folder that holds diginetica/ (SR-GNN's pickles), ml-100k/ and ml-1m/.
 DATA ?= $(NEXTPICK_TEST_DATA)
 bench: .venv/.installed benchmarks/.peers/.installed
 	$(BIN)/python -m benchmarks.against_peers "$(DATA)"

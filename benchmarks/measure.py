@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 BIN = Path(sys.executable).parent
 
@@ -51,3 +51,21 @@ def run_pipeline(name: str, params: str, cwd: Path) -> tuple[dict[str, float], C
 
 def recall_and_mrr(metrics: dict[str, float], prefix: str = "", suffix: str = "") -> str:
     return " / ".join(f"{100 * metrics[f'{prefix}{name}_at_20{suffix}']:.2f}" for name in ("recall", "mrr"))
+
+
+def shortlist_recall(model: Any, sessions: list[list[str]]) -> float:
+    """The share of the network's exact top 20 that its shortlist keeps among the usual 100."""
+    import numpy as np
+
+    from nextpick.sessions.queries import Query
+    from nextpick.sessions.ranking.bags import Bags
+    from nextpick.sessions.ranking.network import NetworkRanker
+
+    network, kept = NetworkRanker(model.state), []
+    prefixes, items = Query.of(model.state, sessions, None).prefixes, np.flatnonzero(network.known)
+    for row in np.flatnonzero(prefixes.known_clicks(network.known)):
+        prefix = prefixes[row : row + 1]
+        opinion, nothing = network.read(prefix), Bags.of_ranges(prefix.items, prefix.first, prefix.first)
+        exact = items[np.argpartition(opinion.scores(items[None])[0], -20)[-20:]]
+        kept.append(np.isin(exact, opinion.best(100, network.known, nothing).items).mean())
+    return float(np.mean(kept))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import nextpick, run_pipeline, seconds
+from benchmarks.measure import nextpick, run_pipeline, seconds, shortlist_recall
 from benchmarks.simulated_files import write_netflix, write_yoochoose
 
 
@@ -64,6 +64,34 @@ def items(folder: Path) -> None:
         )
 
 
+def million(folder: Path) -> None:
+    """A model of a million items with a second stage, saved as `million` for `benchmarks.http_load`."""
+    import numpy as np
+    import pandas as pd
+
+    from nextpick import PIAGNN
+
+    rng, count, shelf, length = np.random.default_rng(0), 1_000_000, 50, 5
+    # Every item is clicked once. Then each session stays on one shelf, and a few shelves get most of them.
+    shelves = rng.permutation(count // shelf)[(count // shelf * rng.random((200_000, 1)) ** 4).astype(int)]
+    places = rng.integers(shelf, size=shelves.shape) + rng.integers(-1, 4, (len(shelves), length)).cumsum(
+        axis=1
+    )
+    clicked = np.vstack(
+        [rng.permutation(np.arange(count).reshape(-1, length)), shelves * shelf + places % shelf]
+    )
+    clicks = pd.DataFrame({"session": np.arange(clicked.size) // length, "item": clicked.ravel()})
+    clicks["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(clicked.size), unit="s")
+    model = PIAGNN(epochs=1, update_epochs=1).fit(clicks, sessions={"min_item_clicks": 1})
+    model.save(folder / "million")
+    asked = clicked[-300:, :3].tolist()
+    print(
+        f"{len(model.items):,} simulated items, rankers for {', '.join(model.state.rankers) or 'no job'}: "
+        f"one recommendation {1e3 * seconds(lambda n: model.recommend([asked[n]]), 299):.2f} ms; "
+        f"the shortlist keeps {shortlist_recall(model, asked[:100]):.2%} of the exact top 20"
+    )
+
+
 def sessions(folder: Path) -> None:
     """The whole piagnn pipeline on a log, on that log with a robot in it, and on ten times the log."""
     import pandas as pd
@@ -95,8 +123,10 @@ def sessions(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks = {run.__name__: run for run in (yoochoose, netflix, items, sessions)}
+    benchmarks = {run.__name__: run for run in (yoochoose, netflix, items, million, sessions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=benchmarks)
+    parser.add_argument("--keep", type=Path, help="An existing folder to work in, whose files then stay.")
+    given = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        benchmarks[parser.parse_args().name](Path(scratch))
+        benchmarks[given.name](given.keep or Path(scratch))

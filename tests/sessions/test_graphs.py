@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from nextpick.sessions.data.prefixes import NONE
-from nextpick.sessions.network.graphs import build_graphs
+from nextpick.sessions.network.graphs import Sample, build_graphs
 from nextpick.sessions.network.kernels.messages import gather_messages
 from tests.sessions.helpers import EVERY_ITEM, graphs_of, log_of, prefixes_of
 
@@ -63,3 +63,13 @@ def test_a_node_has_the_furthest_kind_of_this_session_and_rare_items_are_skipped
 def test_a_set_has_no_edges_and_no_latest_item():
     graphs = build_graphs(prefixes_of([[5, 4]], [0]), log_of([[1, 2]], [0]), EVERY_ITEM, 10, 3, ordered=False)
     assert (len(graphs.edges), graphs.age.tolist()) == (0, [0, 0, 10, 10])
+
+
+def test_a_sample_keeps_the_latest_clicks_and_shares_the_older_among_its_graphs():
+    prefixes = prefixes_of([list(range(12))] * 3)
+    graphs = build_graphs(
+        prefixes, log_of([[1]]), EVERY_ITEM, 8, 0, sample=Sample(latest=2, stride=3, phase=0)
+    )
+    assert graphs.items.reshape(3, 4).tolist() == [[11, 10, 8, 5], [11, 10, 9, 6], [11, 10, 7, 4]]
+    assert graphs.age[:4].tolist() == [0, 1, 3, 6]
+    assert graphs.items[graphs.edges[:3]].tolist() == [[10, 11], [8, 10], [5, 8]]

@@ -10,10 +10,12 @@ from nextpick.sessions.data.log import SessionLog, make_pairs
 from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.network.kernels import fused as forms
 from nextpick.sessions.settings import piagnn_settings
+from nextpick.sessions.state import State
 from nextpick.sessions.training import checkpoint
 from nextpick.sessions.training.fitting import train
 from nextpick.sessions.training.team import Team
 from nextpick.sessions.training.trainer import Trainer
+from nextpick.sessions.training.tuning import Search
 from tests.sessions.helpers import periods_of, sessions_of
 
 QUICK = {"dimensions": 16, "epochs": 3, "batch_size": 256, "negatives": 64}
@@ -82,6 +84,51 @@ def test_a_model_trained_for_a_gpu_loads_and_learns_on_a_cpu(piagnn, tmp_path):
     stored.write(tmp_path)
     model = nextpick.load(tmp_path).update(pd.DataFrame({"session": "s", "item": ["P0001", "new"]}))
     assert "new" in model.items.ids
+
+
+@pytest.mark.parametrize(
+    ("length", "items", "recipe", "is_sampled"),
+    [
+        (80, 100, "default", True),
+        (80, 40, "default", False),
+        (8, 100, "default", False),
+        (80, 100, "paper", False),
+    ],
+)
+def test_only_long_histories_with_few_repeats_are_sampled_and_never_at_the_end(
+    length, items, recipe, is_sampled, monkeypatch
+):
+    numbers = np.arange(1_600)
+    clicks, widths, graphs = (
+        pd.DataFrame({"session": numbers // length, "item": numbers % items}),
+        [],
+        State.graphs,
+    )
+    clicks["item"] = pd.Categorical(clicks["item"].astype(str))
+
+    def recorded(*arguments):
+        widths.append((built := graphs(*arguments)).width)
+        return built
+
+    monkeypatch.setattr(State, "graphs", recorded)
+    trained([(part, make_pairs(part)) for part in (clicks, clicks[:0])], recipe=recipe, batch_size=128)
+    assert (widths[0] < widths[-1], widths[-1]) == (is_sampled, min(length - 1, 20))
+
+
+def test_training_on_the_cpu_never_starts_cuda(periods, monkeypatch):
+    """With an outdated driver, torch counts the GPUs and then fails to start them."""
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "_lazy_init", lambda: pytest.fail("CUDA was started"))
+    assert len(trained(periods, device="cpu", epochs=1)[1]) == 1
+
+
+def test_a_search_needs_no_symbolic_link(periods, tmp_path, monkeypatch):
+    """On Windows, making one takes a privilege."""
+    monkeypatch.setattr("os.symlink", lambda *_: pytest.fail("a link was made"))
+    search = Search(
+        *periods[:2], pd.DataFrame({"item": []}), piagnn_settings("default", {}), 0, tmp_path / "log"
+    )
+    assert search.study.ask().number == 0
 
 
 def test_a_nan_loss_stops_the_run(periods):

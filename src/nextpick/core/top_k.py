@@ -6,6 +6,7 @@ import numpy as np
 from nextpick.core.vocabulary import UNKNOWN
 
 _compiled = numba.njit(cache=True, nogil=True)
+_MOST_COUNTED = 512
 
 
 def top_k(scores: np.ndarray, k: int, allowed: np.ndarray | None = None) -> np.ndarray:
@@ -36,6 +37,8 @@ def _open(scores: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
 @_compiled
 def fill_top(scores: np.ndarray, places: np.ndarray) -> int:
     """The form for numba kernels: write the best places at the start of `places`, and return how many."""
+    if len(scores) <= min(_MOST_COUNTED, 8 * len(places)):
+        return _fill_by_counting(scores, places)
     count, start = 0, 0
     while count < len(places) and start < len(scores):
         if scores[start] > -np.inf:
@@ -55,6 +58,24 @@ def fill_top(scores: np.ndarray, places: np.ndarray) -> int:
     for end in range(count - 1, 0, -1):
         last, places[end] = places[end], places[0]
         _sink(scores, places, 0, end, last)
+    return count
+
+
+@numba.njit(forceinline=True)
+def _fill_by_counting(scores: np.ndarray, places: np.ndarray) -> int:
+    """A score's rank is how many are higher. That vectorises, and so beats a heap on a short row."""
+    count = 0
+    for rank in range(len(places)):
+        places[rank] = UNKNOWN
+    for place in range(len(scores)):
+        score, higher = scores[place], np.int32(0)
+        for other in range(len(scores)):
+            higher = np.int32(higher + (scores[other] > score))
+        rank = int(higher) if score > -np.inf else len(places)
+        while rank < len(places) and places[rank] != UNKNOWN:
+            rank += 1
+        if rank < len(places):
+            places[rank], count = place, count + 1
     return count
 
 

@@ -208,8 +208,8 @@ class PIAGNNSettings(Options):
     )
     bfloat16: bool = Field(
         default=True,
-        description="Whether to train with bfloat16 products and shortlist with int8, where the hardware "
-        "has them. Final scores are always float32.",
+        description="Whether to train with bfloat16 products, where the hardware has them. "
+        "Final scores are always float32.",
     )
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="Where to train. `auto` takes a GPU if there is one."

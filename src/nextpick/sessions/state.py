@@ -18,7 +18,7 @@ from nextpick.sessions.data.log import SessionLog
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.network.content import MOST_CATEGORIES, Content, TitleFeatures
-from nextpick.sessions.network.graphs import Graphs, build_graphs
+from nextpick.sessions.network.graphs import WHOLE, Graphs, Sample, build_graphs
 from nextpick.sessions.network.weights import Weights
 from nextpick.sessions.ranking.reranker import Reranker
 from nextpick.sessions.settings import PIAGNNSettings
@@ -72,11 +72,15 @@ class State:
         """The items that the network knows, from their clicks or from the item table."""
         return (self.clicks > 0) | self.content.described()
 
-    def graphs(self, prefixes: Prefixes, known: np.ndarray, multiple: int = 1) -> Graphs:
+    def graphs(
+        self, prefixes: Prefixes, known: np.ndarray, multiple: int = 1, sample: Sample = WHOLE
+    ) -> Graphs:
         settings = self.settings
         # The neural baselines are models of sequences, and read an order as one.
         ordered = not (self.orders and settings.entry.family == "piagnn")
-        return build_graphs(prefixes, self.log, known, settings.window, settings.history, multiple, ordered)
+        return build_graphs(
+            prefixes, self.log, known, settings.window, settings.history, multiple, ordered, sample
+        )
 
     def unseen_prefixes(self, clicks: pd.DataFrame, first: np.ndarray, stop: np.ndarray) -> Prefixes:
         """Rows of a later period in this model's numbers, with only the history that the model holds."""

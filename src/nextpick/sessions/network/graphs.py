@@ -35,6 +35,17 @@ class Graphs(NamedTuple):
         return self.offsets[1:] - self.offsets[:-1]
 
 
+class Sample(NamedTuple):
+    """Which clicks of its window a graph takes: the `latest`, and one in `stride` of the others."""
+
+    latest: int
+    stride: int
+    phase: int
+
+
+WHOLE = Sample(0, 1, 0)
+
+
 def build_graphs(
     prefixes: Prefixes,
     past: SessionLog,
@@ -43,6 +54,7 @@ def build_graphs(
     history: int,
     multiple: int = 1,
     ordered: bool = True,
+    sample: Sample = WHOLE,
 ) -> Graphs:
     """Graphs of each prefix's last `window` `known` clicks and `history` more from its user's past (3.3).
 
@@ -52,6 +64,7 @@ def build_graphs(
     arrays = _build(
         prefixes.items, prefixes.kinds, prefixes.first, prefixes.stop, prefixes.earlier,
         past.items, past.kinds, past.starts, past.earlier, known, window, history, multiple, ordered,
+        *sample,
     )  # fmt: skip
     return Graphs._make((*arrays, ordered))
 
@@ -72,6 +85,9 @@ def _build(
     history: int,
     multiple: int,
     ordered: bool,
+    latest: int,
+    stride: int,
+    phase: int,
 ) -> tuple:
     room = np.minimum(stop - first, window).sum() + history * (earlier != NONE).sum()
     room += multiple + room // 16
@@ -89,6 +105,9 @@ def _build(
                 if clock == limit:
                     break
                 if clicked == UNKNOWN or not known[clicked]:
+                    continue
+                if latest <= clock < window and (clock + g + phase) % stride:
+                    clock += 1
                     continue
                 node = offsets[g]
                 while node < nodes and item[node] != clicked:

@@ -37,7 +37,7 @@ class TensorOperations:
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         graphs = self._graphs
         owner = graphs.graph if len(queries) == len(keys) else torch.arange(len(queries), device=keys.device)
-        return attend(queries, owner, keys, values, graphs.offsets, graphs.width).to(self._dtype)
+        return attend(queries, owner, keys, values, graphs.offsets, graphs.width)
 
     def with_length(self, rows: Tensor, length: float) -> Tensor:
         return with_length(rows, length)

@@ -13,11 +13,12 @@ from nextpick.sessions.network.kernels.rows import (
     PANEL,
     TINY,
     add_scaled,
+    aligned,
+    attend_to,
     clear,
     dot,
     multiply,
     set_scaled,
-    softmax_in_place,
 )
 
 ADD, SUBTRACT, MULTIPLY, SIGMOID, TANH, RELU = range(6)
@@ -82,19 +83,6 @@ def _each_number(operation: int, width: int, left: np.ndarray, right: np.ndarray
 
 
 @within
-def _attend(
-    query: np.ndarray, keys: np.ndarray, values: np.ndarray, weights: np.ndarray, result: np.ndarray
-) -> None:
-    scale = F32(1) / np.sqrt(F32(len(query)))
-    for node in range(len(weights)):
-        weights[node] = scale * dot(query, keys[node, : len(query)])
-    softmax_in_place(weights)
-    clear(result)
-    for node in range(len(weights)):
-        add_scaled(result, weights[node], values[node, : len(query)])
-
-
-@within
 def _gather_messages(
     messages: np.ndarray, d: int, edges: np.ndarray, weights: np.ndarray, base: int, result: np.ndarray
 ) -> None:
@@ -142,7 +130,8 @@ def _run(
     reading: np.ndarray,
 ) -> None:
     room = min(max(_CHUNK_NODES, most_nodes), len(items))
-    registers, attention = np.empty((register_count, room, widest), F32), np.empty(most_nodes, F32)
+    registers = aligned(register_count * room * widest).reshape(register_count, room, widest)
+    attention, places = np.empty(most_nodes, F32), np.arange(room)
     while begin < last:
         end, base = begin + 1, offsets[begin]
         while end < last and offsets[end + 1] - base <= room:
@@ -165,9 +154,8 @@ def _run(
                     owner = graph[at] if per_node else at
                     low, high = offsets[owner] - base, offsets[owner + 1] - base
                     if operation == ATTEND:
-                        _attend(
-                            first[row, :width], second[low:], third[low:], attention[: high - low], target
-                        )
+                        nodes = places[low:high]
+                        attend_to(first[row, :width], second, third, nodes, attention[: len(nodes)], target)
                         continue
                     if operation == LAST_CLICK:
                         _mean_of_latest(first[low:], age[base + low : base + high], target)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextpick.sessions.network import definition
 from nextpick.sessions.network import program as op
-from nextpick.sessions.network.kernels.rows import PANEL, as_panels
+from nextpick.sessions.network.kernels.rows import PANEL, aligned_copy, as_panels
 from nextpick.sessions.network.program import FEATURES, Program, Step
 from nextpick.sessions.settings import PIAGNNSettings
 
@@ -114,7 +114,7 @@ class Tracer:
             steps.append([*step[:-4], *(held[used] for used in step[-4:])])
             held = {used: register for used, register in held.items() if last_use[used] > step.result}
         table, widest = np.array(steps, np.int64), max(step.width for step in self._steps)
-        numbers = np.concatenate(self._numbers, dtype=np.float32)
+        numbers = aligned_copy(np.concatenate(self._numbers))
         return Program(table, numbers, int(table[:, -4:].max()) + 1, widest + -widest % PANEL)
 
     def looked_up(self, table: np.ndarray, feature: str, per_node: bool) -> Placeholder:

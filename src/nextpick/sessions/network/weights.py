@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from nextpick.sessions.network.content import Content, TitleFeatures
-from nextpick.sessions.network.kernels.rows import TINY
+from nextpick.sessions.network.kernels.rows import TINY, aligned
 from nextpick.sessions.network.program import Program
 from nextpick.sessions.network.tracing import traced
 from nextpick.sessions.settings import PIAGNNSettings
@@ -82,7 +82,10 @@ class Weights:
 
     def item_vectors(self, content: Content) -> np.ndarray:
         """The vectors that the network sees."""
-        vectors, tables = np.empty_like(self.items), [self._arrays[name] for name in TABLES[2:]]
+        vectors, tables = (
+            aligned(self.items.size).reshape(self.items.shape),
+            [self._arrays[name] for name in TABLES[2:]],
+        )
         for start in range(0, len(vectors), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             vectors[rows] = with_content(self.items[rows], content.take(rows), tables, _weighted_sums)

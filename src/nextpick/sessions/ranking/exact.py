@@ -2,21 +2,13 @@
 
 import numpy as np
 
-from nextpick.sessions.network.kernels.common import F32, serial, within
-from nextpick.sessions.network.kernels.lanes import (
-    LANES,
-    exp,
-    filled,
-    load,
-    load_whole,
-    maximum,
-    multiply_add,
-    store,
-)
-from nextpick.sessions.network.kernels.rows import dot
+from nextpick.sessions.network.kernels.common import F32, inline, serial, within
+from nextpick.sessions.network.kernels.lanes import LANES, load, maximum, store
+from nextpick.sessions.network.kernels.rows import add_number, dots, mix_interest
 from nextpick.sessions.network.program import HEAD, KEYS, QUERY, VALUES
 
 PRIOR, BONUS = 0, 1  # the columns of the head
+_AT_ONCE = 64  # items, whose vectors then stay in the fastest cache
 _WORST = -1e30  # the score in place of NaN: all such tie, and ties count against a model
 
 
@@ -32,29 +24,31 @@ def score_items(
     work: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """For the graph whose nodes start at `first` and hold the items `own`. `work` is [2, nodes, LANES]."""
-    for start in range(0, len(items), LANES):
-        for lane in range(min(LANES, len(items) - start)):
-            item = items[start + lane]
-            vector = table[item]
-            score = dot(vector, reading[QUERY, graph])
-            for node in range(len(own)):
-                if own[node] == item:
-                    score += reading[HEAD, first + node, BONUS]
-                if has_interest:
-                    logit = dot(vector, reading[KEYS, first + node]) if len(own) > 1 else F32(0)
-                    work[0, node, lane] = logit + reading[HEAD, first + node, PRIOR]
-                    work[1, node, lane] = dot(vector, reading[VALUES, first + node])
-            scores[start + lane] = score if score == score else _WORST
-        if has_interest:
-            top, shares, mixed = load_whole(work, (0, 0, 0)), filled(0), filled(0)
-            for node in range(len(own)):
-                top = maximum(top, load_whole(work, (0, node, 0)))
-            for node in range(len(own)):
-                share = exp(load_whole(work, (0, node, 0)) - top)  # eq. 12
-                shares, mixed = shares + share, multiply_add(share, load_whole(work, (1, node, 0)), mixed)
-            whole = load(scores, start) + mixed / shares  # eq. 13
-            store(scores, start, maximum(_WORST, whole))
+    """For the graph whose nodes start at `first` and hold the items `own`. `work` is `work_space`."""
+    for start in range(0, len(items), _AT_ONCE):
+        chosen, interest = items[start : start + _AT_ONCE], work[2, 0]
+        part = scores[start : start + len(chosen)]
+        dots(reading[QUERY, graph], table, chosen, part)
+        for node in range(len(own)):
+            item, bonus = own[node], reading[HEAD, first + node, BONUS]
+            for place in range(len(chosen)):
+                part[place] += bonus if chosen[place] == item else F32(0)
+            if has_interest:
+                if len(own) > 1:  # a lone node has all the weight
+                    dots(reading[KEYS, first + node], table, chosen, work[0, node])
+                    add_number(work[0, node], reading[HEAD, first + node, PRIOR])
+                dots(reading[VALUES, first + node], table, chosen, work[1, node])
+        if has_interest and len(own) > 1:
+            mix_interest(work[0, : len(own)], work[1, : len(own)], interest)
+        elif has_interest:
+            interest = work[1, 0]
+        for at in range(0, len(part), LANES):
+            store(part, at, maximum(_WORST, load(part, at) + load(interest, at)))
+
+
+@inline
+def work_space(most_nodes: int) -> np.ndarray:
+    return np.zeros((3, most_nodes, _AT_ONCE), F32)
 
 
 @serial
@@ -71,7 +65,7 @@ def score_rows(
     scores: np.ndarray,
 ) -> None:
     """Fill rows `begin:end` of the scores of [graphs, n] items."""
-    work = np.zeros((2, most_nodes, LANES), F32)
+    work = work_space(most_nodes)
     for graph in range(begin, end):
         first, own = offsets[graph], nodes[offsets[graph] : offsets[graph + 1]]
         score_items(reading, graph, first, own, has_interest, table, items[graph], work, scores[graph])

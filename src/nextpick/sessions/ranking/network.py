@@ -9,6 +9,7 @@ import numpy as np
 from nextpick.core.threads import in_threads
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.network.graphs import Graphs
+from nextpick.sessions.network.kernels.rows import aligned_copy
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.exact import score_rows
 from nextpick.sessions.ranking.lists import FirstRanker, Lists, Opinion
@@ -30,7 +31,7 @@ class NetworkRanker(FirstRanker):
         if scale and (lookalikes > 1).any():
             # They would tie, and flood a list. Shorter vectors split one item's chance among them.
             lengths = (1 - np.log(lookalikes) / scale).clip(min=0.1).astype(np.float32)
-            self.table = self.table * lengths[:, None]
+            self.table = aligned_copy(self.table * lengths[:, None])
         self.shortlister = Shortlister(self.table, settings.interest, bool(scale) or not settings.interest)
         self._network: Any = state.weights.program() if settings.entry.family == "piagnn" else self._on("cpu")
         self._device = self._on(name) if (name := os.environ.get(DEVICE_VARIABLE)) else None

@@ -23,7 +23,7 @@ from nextpick.sessions.network.kernels.lanes import (
     larger,
     repeated,
 )
-from nextpick.sessions.network.kernels.rows import dot
+from nextpick.sessions.network.kernels.rows import aligned_copy, dot
 
 BLOCKS = 8
 TILE = BLOCKS * LANES
@@ -34,7 +34,8 @@ _BYTES = ir.VectorType(I8, 4 * LANES)
 def tiled(table: np.ndarray, as_signs: bool) -> tuple[np.ndarray, np.ndarray]:
     """[tiles, words, TILE] codes, and the scale that turns each item's sums into scores."""
     tiles, words = -(-len(table) // TILE), -(-table.shape[1] // (32 if as_signs else 4))
-    codes, scales = np.zeros((tiles, words, TILE), np.uint32), np.zeros(tiles * TILE, F32)
+    codes = aligned_copy(np.zeros((tiles, words, TILE), F32)).view(np.uint32)
+    scales = aligned_copy(np.zeros(tiles * TILE, F32))
     # What all items share changes no order, and would waste the signs.
     centre = table[:: len(table) // 10_000 + 1].mean(axis=0) if as_signs else np.zeros(table.shape[1], F32)
     _encode(table, centre, as_signs, codes, scales)

@@ -18,10 +18,10 @@ from nextpick.sessions.network.kernels.lanes import (
     maximum,
     prefetch,
 )
-from nextpick.sessions.network.kernels.rows import add_scaled, dot, set_scaled, softmax_in_place
+from nextpick.sessions.network.kernels.rows import add_scaled, aligned, dot, set_scaled, softmax_in_place
 from nextpick.sessions.network.program import HEAD, QUERY, VALUES
 from nextpick.sessions.ranking.bags import Bags
-from nextpick.sessions.ranking.exact import PRIOR, score_items
+from nextpick.sessions.ranking.exact import PRIOR, score_items, work_space
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.rough import BLOCKS, QUERY_WORDS, TILE, encode_query, scan_tile, tiled
 
@@ -156,11 +156,12 @@ def _best(
     best_scores: np.ndarray,
 ) -> None:
     together = max(min(_MOST_SCORES // len(scales), _MOST_QUERIES, end - begin), 1)
-    rough, peaks = np.empty((together, len(scales)), F32), np.empty((together, len(codes) * LANES), F32)
+    rough = aligned(together * len(scales)).reshape(together, len(scales))
+    peaks = aligned(together * len(codes) * LANES).reshape(together, len(codes) * LANES)
     guesses, starts = np.empty((together, table.shape[1]), F32), np.empty(together, np.int64)
     words = np.empty((together, codes.shape[1], QUERY_WORDS), np.uint32)
     found, places = np.empty(len(scales) + 1, np.int32), np.empty(best.shape[1], np.int32)
-    work, weights = np.zeros((2, most_nodes, LANES), F32), np.empty(most_nodes, F32)
+    work, weights = work_space(most_nodes), np.empty(most_nodes, F32)
     last_allowed, last = np.zeros(TILE, np.bool_), len(codes) - 1
     for place in range(len(table) - last * TILE):
         last_allowed[place] = allowed[last * TILE + place]

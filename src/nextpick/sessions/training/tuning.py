@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import optuna
 import pandas as pd
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
 from nextpick.core.digest import run_key
@@ -70,7 +70,8 @@ class Search:
         store.parent.mkdir(parents=True, exist_ok=True)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self.study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(store))),
+            # The default lock is a symbolic link, which on Windows takes a privilege to make.
+            storage=JournalStorage(JournalFileBackend(str(store), JournalFileOpenLock(str(store)))),
             study_name=key,
             direction="maximize",
             pruner=optuna.pruners.MedianPruner(n_startup_trials=2),

@@ -14,10 +14,12 @@ from nextpick.core.adam import FAST_MATH
 F32 = np.float32
 _OPTIONS: Any = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 serial: Any = numba.njit(cache=True, **_OPTIONS)
-# These two are for other kernels to call. `within` counts no references, and so cannot make arrays.
+# These are for other kernels to call. The last two cannot make arrays, as they count no references, which
+# would take longer than the arithmetic on a row.
 _CALLED: Any = _OPTIONS | {"no_cpython_wrapper": True}
 inline: Any = numba.njit(forceinline=True, **_CALLED)
 within: Any = numba.njit(**(_CALLED | {"_nrt": False}))
+inline_within: Any = numba.njit(forceinline=True, **(_CALLED | {"_nrt": False}))
 
 # Only `prange` loops are threaded. Threading every array expression too takes far longer to compile.
 _ONLY_PRANGE: Any = ParallelOptions(False)

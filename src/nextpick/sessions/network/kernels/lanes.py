@@ -143,6 +143,24 @@ def total(_: Any, values: Any) -> Any:
 
 
 @intrinsic
+def four_totals(_: Any, first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    """The `total` of each, in little more time than one takes."""
+
+    def emit(builder: Any, *parts: Any) -> Any:
+        def halved(left: Any, right: Any, size: int) -> Any:
+            lower = [lane for lane in range(2 * LANES) if not lane & size]
+            halves = (INTEGERS([lane + shift for lane in lower]) for shift in (0, size))
+            return builder.fadd(*(builder.shuffle_vector(left, right, half) for half in halves))
+
+        sums = halved(halved(parts[0], parts[1], 8), halved(parts[2], parts[3], 8), 4)
+        for size in (2, 1):
+            sums = halved(sums, sums, size)
+        return cgutils.pack_array(builder, [builder.extract_element(sums, I32(lane)) for lane in range(4)])
+
+    return _on_lanes(numba.types.UniTuple(numba.float32, 4), emit)(first, second, third, fourth)
+
+
+@intrinsic
 def highest(_: Any, values: Any) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         return _folded(builder, x, lambda left, right: larger(builder, left, right))
