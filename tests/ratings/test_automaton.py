@@ -90,6 +90,7 @@ def test_mixing_equals_a_plain_greedy_search(seed):
         worth = scores + 4 * np.log(HEAD_START + shares[order].sum(axis=0) + shares) @ interests
         worth[order] = -np.inf
         order.append(worth.argmax())
+    order = [item for page in np.split(np.array(order), 3) for item in page[np.argsort(-scores[page])]]
     items = np.arange(30, dtype=np.int32)[None]
     lists, values = mixed(genres, interests[None], items, scores[None], allowed[None], np.array([4.0]), 10)
     assert lists[0].tolist() == [item for item in order if allowed[item]][:10]

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import nextpick
 from nextpick import LARC, NextpickError
+from nextpick.ratings.data.simulator import simulated_ratings
 
 
 def picks(model, user, k=10, **filters):
@@ -219,3 +220,27 @@ def test_another_scale_gives_the_same_model(model, tables, top):
 def test_the_order_of_the_rows_does_not_matter(model, tables):
     shuffled = LARC(model.recipe).fit(*(table.sample(frac=1, random_state=0) for table in tables))
     assert_frame_equal(shuffled.recommend(range(1, 30)), model.recommend(range(1, 30)))
+
+
+def test_a_global_model_ranks_a_returning_user_by_what_returning_users_rate():
+    """In a visit, people rate the next film of a series. When they come back, they rate the classics."""
+    rng, start, rows = np.random.default_rng(0), pd.Timestamp("2024-01-01"), []
+    for user in range(700):
+        day, first = start + pd.Timedelta(days=int(rng.integers(100))), rng.integers(50)
+        rows += [(f"u{user}", f"part {first + n}", day + pd.Timedelta(minutes=n)) for n in range(10)]
+        rows += [(f"u{user}", f"classic {n}", day + pd.Timedelta(days=20)) for n in rng.choice(20, 3, False)]
+    ratings = pd.DataFrame(rows, columns=["user", "item", "time"]).assign(
+        rating=rng.integers(3, 6, len(rows))
+    )
+    ratings = ratings[ratings["time"] < start + pd.Timedelta(days=100)]
+    model = LARC.from_file(LARC(split="global").fit(ratings).to_file())
+    away = ratings.groupby("user").filter(lambda own: len(own) == 10)["user"].iloc[0]
+    assert all(item.startswith("classic") for item in picks(model, away, 5))
+    model.replay(["now"] * 4, [f"part {n}" for n in range(20, 24)], [5] * 4)
+    assert picks(model, "now", 1)[0] in ("part 24", "part 25", "part 26")
+
+
+def test_a_global_model_needs_no_returning_user():
+    ratings = simulated_ratings(n_users=600, n_items=60, per_user=9)[0]
+    ratings["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(ratings["user"], "D")
+    assert len(picks(LARC(split="global").fit(ratings), 7)) == 10

@@ -11,6 +11,7 @@ from nextpick.ratings.data.log import RatingLog
 
 TILT_WEIGHT, AVERSION_WEIGHT, MIX_WEIGHT = 0.3, 5.0, 6.5  # in the re-ranker's units, which are log odds
 MATCH_FLOOR = 0.5
+PAGE = 10
 HEAD_START = 0.3  # each genre counts as this much shown already, which bounds the first pick's gain
 LIKE_OUTWEIGHS, PATIENCE = 3, 0.1
 
@@ -77,11 +78,12 @@ def mixed(
 
     This is Steck's calibration (2018). Each pick has the best score plus the row's weight times its gain in
     sum(interest * log(shown)), which is greatest when the genres shown are in the profile's proportions.
+    Each PAGE of picks is then put in the order of their own scores, so the likeliest come first.
     Items that are not allowed take their turn unseen, so a filter only removes items from one order.
     """
     r = genres.shape[1]
     lists, values = np.full((len(items), k), UNKNOWN, np.int32), np.full((len(items), k), -np.inf)
-    shares = np.empty((items.shape[1], r))
+    shares, page, worths = np.empty((items.shape[1], r)), np.empty(PAGE, np.int64), np.empty(PAGE)
     for user in range(len(items)):
         interests, shown, weight = profiles[user, :r], np.full(r, HEAD_START), weights[user]
         bounds = np.full(items.shape[1], -np.inf)  # gains only fall, so an earlier value bounds a later one
@@ -91,20 +93,23 @@ def mixed(
                 for genre in range(r):  # an item with no genre is neutral
                     shares[place, genre] = genres[item, genre] / marked if marked else interests[genre]
                 bounds[place] = scores[user, place] + weight * _gain(interests, shown, shares[place])
-        filled = 0
-        while filled < k:
-            place = int(bounds.argmax())
-            if bounds[place] == -np.inf:
-                break
-            value = scores[user, place] + weight * _gain(interests, shown, shares[place])
-            if value < bounds[place]:
-                bounds[place] = value
-                continue
-            bounds[place] = -np.inf
-            shown += shares[place]
-            if allowed[user, place]:
-                lists[user, filled], values[user, filled] = items[user, place], value
-                filled += 1
+        filled, n_picked = 0, PAGE
+        while filled < k and n_picked == PAGE:
+            n_picked = 0
+            while n_picked < PAGE and bounds.max() > -np.inf:
+                place = int(bounds.argmax())
+                value = scores[user, place] + weight * _gain(interests, shown, shares[place])
+                if value < bounds[place]:
+                    bounds[place] = value
+                    continue
+                page[n_picked], worths[n_picked], bounds[place] = place, value, -np.inf
+                shown += shares[place]
+                n_picked += 1
+            # Places keep their values, so scores still fall with rank.
+            for turn, pick in enumerate(np.argsort(-scores[user][page[:n_picked]], kind="mergesort")):
+                if filled < k and allowed[user, page[pick]]:
+                    lists[user, filled], values[user, filled] = items[user, page[pick]], worths[turn]
+                    filled += 1
     return lists, values
 
 

@@ -76,7 +76,9 @@ class RatingLog:
         return self.packed(counts, self.items[kept], self.ratings[kept], times)
 
     def compact(self) -> Self:
-        """A copy that shares no array, and so cannot reach the rows outside its bounds."""
+        """The same ratings with no gaps, so that no row outside the bounds can be reached."""
+        if len(self) == len(self.items) and np.array_equal(self.ends, self.counts.cumsum()):
+            return self
         times = None if self.times is None else self.column(self.times)
         return self.packed(self.counts, self.column(self.items), self.column(self.ratings), times)
 

@@ -1,6 +1,7 @@
 """Whether a newly fitted model of ratings may replace the current one."""
 
 from contextlib import suppress
+from copy import copy as shallow_copy
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,8 @@ def _worse_on_fresh_ratings(
 def _informed(model: LARC, history: pd.DataFrame) -> LARC:
     """A copy that has observed what it lacked of `history`, so that both models know the users alike."""
     lacking = history[~_is_learned(model, history) & (model.items.encode(history["item"]) != UNKNOWN)]
-    copy = LARC.from_file(model.to_file())
+    copy = shallow_copy(model)
+    copy.fitted = model.fitted.without_users([])  # its own audience, and all else shared
     copy.replay(lacking["user"], lacking["item"], lacking["rating"].clip(*copy.rating_scale))
     return copy
 
