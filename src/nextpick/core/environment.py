@@ -1,6 +1,9 @@
 """Where the configuration is, in a checkout and in an installed package alike."""
 
+import gc
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -11,6 +14,17 @@ SHIPPED_CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.pare
 def opt_out_of_telemetry() -> None:
     """Kedro, Kedro-Viz and MLflow all honour this variable, and all report usage without it."""
     os.environ.setdefault("DO_NOT_TRACK", "1")
+
+
+@contextmanager
+def starting_up() -> Iterator[None]:
+    """For a command's imports and model, which last until it ends. Searching them for garbage is wasted."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def project_folder() -> Path:

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from nextpick.core.environment import starting_up
+
 _RANGE = re.compile(r"(-?\d+(?:\.\d+)?)?\.\.(-?\d+(?:\.\d+)?)?")
 
 
@@ -164,14 +166,15 @@ def _write(
         raise click.UsageError("Give either --input, --users, --all-users, or IDS and --user.")
     if ways == 0 and options.get("job") != "rerank":
         raise click.UsageError("Give some IDS, a --user, or a file with --input.")
-    from nextpick.serving.families import family_of
-    from nextpick.serving.loading import load
-    from nextpick.serving.output import write_lists
-
     request, file = _given(options) | ({"events": [events]} if events else {}), source or users
-    if not (file or all_users):
-        write_lists(iter([family_of(load(model)).lists_for_ids(ids, user, request)]), output)
-        return
+    with starting_up():
+        from nextpick.serving.families import family_of
+        from nextpick.serving.loading import load
+        from nextpick.serving.output import write_lists
+
+        if not (file or all_users):
+            write_lists(iter([family_of(load(model)).lists_for_ids(ids, user, request)]), output)
+            return
     from nextpick.core.dotlist import parse_params
     from nextpick.project.sources import opened, refuse_overwriting
     from nextpick.serving import batch
