@@ -58,6 +58,11 @@ def test_bad_requests_name_their_cause(client, request_, status, cause):
     assert (answer.status_code, cause in answer.json()["detail"]) == (status, True)
 
 
+def test_a_wrong_method_is_told_the_right_ones(client):
+    allowed = [client.post(path).headers["Allow"] for path in ("/items", "/users/u1", "/")]
+    assert [set(methods.split(", ")) for methods in allowed] == [{"GET", "PUT"}, {"DELETE"}, {"GET"}]
+
+
 def test_a_chunked_request_is_answered(client):
     answer = client.post("/recommend", content=iter([b'\xef\xbb\xbf{"k"', b": 2}"]))
     assert ("content-length" in answer.request.headers, len(answer.json()["items"])) == (False, 2)

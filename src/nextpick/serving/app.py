@@ -4,7 +4,6 @@ from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -13,7 +12,7 @@ from nextpick.core.recommender import Recommender
 from nextpick.serving import page, schemas
 from nextpick.serving.answers import list_of
 from nextpick.serving.examples import add_examples
-from nextpick.serving.front import Front, Routes, invalid, refused
+from nextpick.serving.front import Front, Routes, invalid, problem, refused
 from nextpick.serving.item_changes import cells_by_item
 from nextpick.serving.rating_routes import add_rating_routes
 from nextpick.serving.request_log import RequestLog
@@ -77,6 +76,15 @@ def create_app(
     async def name_the_fields(_: Request, error: RequestValidationError) -> Response:
         return invalid(error.errors())
 
+    @app.exception_handler(405)
+    async def name_the_methods(request: Request, _: Exception) -> Response:
+        """The router would name only those of the path's first route."""
+        pattern = getattr(request.scope.get("route"), "path_format", request.url.path)
+        allowed = ", ".join(FastAPI.openapi(app)["paths"].get(pattern, ["get"])).upper()
+        answer = problem(405, f"This path takes {allowed}.")
+        answer.headers["Allow"] = allowed
+        return answer
+
     def reference() -> dict[str, Any]:
         described = FastAPI.openapi(app)
         add_examples(described, service.champion)
@@ -110,7 +118,7 @@ def _add_shared_routes(routes: Routes, service: Service) -> None:
         """Remove a user from the journal, from memory, and from the current and kept models."""
         return schemas.Forgetting(**await service.forget(user))
 
-    @routes.router.get("/metrics", response_class=PlainTextResponse)
+    @routes.router.get("/metrics", responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:
         """Counts and latencies, in Prometheus's text format."""
         models = {arm.name: arm.live.model for arm in service.arms}
