@@ -1,5 +1,6 @@
 """The commands around the HTTP service. Each imports what it needs when it is called."""
 
+import os
 from datetime import datetime
 from typing import Any
 
@@ -52,6 +53,10 @@ _JOURNAL = click.option(
 )
 def serve(**options: Any) -> None:
     """Serve MODEL over HTTP, with a page to try it on."""
+    # One list is too little work to share, and idle threads spin on the cores that other workers need.
+    # numpy reads these as it is imported.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
     from nextpick.serving import server
 
     server.serve(server.Serving(**options))

@@ -89,9 +89,6 @@ def _prepare_process() -> None:
     # uvicorn finishes its requests, and then passes the signal on to this handler.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
-    # One list is too little work to share, and idle threads spin on the cores that other workers need.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("nextpick.serving").setLevel(logging.INFO)
 
