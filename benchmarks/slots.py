@@ -12,6 +12,8 @@ import pandas as pd
 from scipy import sparse
 
 from nextpick import PIAGNN
+from nextpick.core.intervals import estimate
+from nextpick.reporting.wording import span
 
 
 def lists_of(frame, count):
@@ -33,12 +35,11 @@ def reciprocal_ranks(lists, answers):
     )
 
 
-def show(name, ours, rule=None):
-    lead = (
-        ""
-        if rule is None
-        else f"; the rule {100 * rule.mean():.2f}, lead ± {196 * (ours - rule).std() / len(ours) ** 0.5:.2f}"
-    )
+def show(name, ours, rule=None, sessions=None):
+    """`sessions` is needed where one of them has several lists."""
+    lead = ""
+    if rule is not None:
+        lead = f"; the rule {100 * rule.mean():.2f}, lead {span(estimate(ours, sessions, minus=rule))}"
     print(f"{name} ({len(ours):,} lists): {100 * ours.mean():.2f}{lead}", flush=True)
 
 
@@ -108,17 +109,18 @@ def rocket_data(data, validate):
 def rocket(model, train, test):
     for goal in ("cart", "purchase"):
         cases = []
-        for _, session in test.groupby("session"):
+        for name, session in test.groupby("session"):
             items, kinds = session["item"].tolist(), session["event"].tolist()
             for at in range(1, len(items)):
                 if kinds[at] == goal and (goal == "cart" or kinds[at - 1] != goal):
-                    cases.append((items[:at], kinds[:at], session["user"].iloc[0], items[at]))
-        sessions, events, users, answers = zip(*cases, strict=True)
+                    cases.append((items[:at], kinds[:at], session["user"].iloc[0], items[at], name))
+        sessions, events, users, answers, names = zip(*cases, strict=True)
         lists = model.recommend(sessions, 20, users, events=events, goal=goal, exclude_seen=False)
         rule = [_own_items(goal, *case[:2]) for case in cases]
         show(
             f"Next {goal}, MRR@20",
             *(reciprocal_ranks(part, answers) for part in (lists_of(lists, len(cases)), rule)),
+            names,
         )
 
 

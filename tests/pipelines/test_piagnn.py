@@ -89,10 +89,12 @@ def test_kedro_viz_draws_the_groups(project, browser):
         graph = httpx.get(f"{address}/api/pipelines/piagnn", trust_env=False).json()
         table = next(node["id"] for node in graph["nodes"] if node["name"] == "train_clicks")
         preview = httpx.get(f"{address}/api/nodes/{table}", trust_env=False).json()["preview"]
+        both = httpx.get(f"{address}/api/main", trust_env=False).json()
         page = browser.new_page()
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
         page.goto(f"{address}/?pid=piagnn")
         page.locator("svg text", has_text=re.compile("prefix.augmentation", re.I)).first.wait_for()
+    assert both["layers"], "the layers of the two families run in a circle"
     assert graph["layers"] == [
         "raw",
         "intermediate",

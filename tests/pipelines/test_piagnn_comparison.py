@@ -1,9 +1,13 @@
 """Baselines through the commands that users type."""
 
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
 
 import nextpick
+from nextpick.datasets import CSVDataset
 from tests.projects import metrics, run, runs
 
 PARAMS = "clicks=clicks.csv,epochs=1,piagnn.dimensions=16"
@@ -37,6 +41,13 @@ def test_each_model_is_a_row_and_a_nested_run_and_is_trained_once(folder, table)
         assert one.data.params["settings.dimensions"] == ("16" if "PIA" in row.name else "96")
     gaps = table["recall_at_20"] - table["recall_at_20"].iloc[0]
     assert gaps.between(table["recall_at_20_difference_low"], table["recall_at_20_difference_high"]).all()
+
+
+def test_kedro_viz_gets_every_row_as_valid_json(table, tmp_path):
+    dataset = CSVDataset(filepath=str(tmp_path / "table.csv"))
+    dataset.save(pd.concat([table, table.head(2) * np.inf]).reset_index())
+    rows = json.loads(json.dumps(dataset.preview(), allow_nan=False))["data"]
+    assert [row[0] for row in rows] == [*table.index, *table.index[:2]]
 
 
 def test_the_page_holds_the_three_tables(folder, table):

@@ -19,7 +19,7 @@ def finding(title: str, outcomes: Sequence[Outcome], labels: dict[str, str], per
         return f"{best.model}: {figures}."
     second, leads = others[0].model, _leads(best, others[0], labels, percent)
     if all(difference(best, others[0], metric).is_tie for metric in labels):
-        return f"{title}: {best.model} and {second} tie. {best.model} has {figures}, and {leads}."
+        return f"{title}: {best.model} and {second} tie. The first has {figures}. It {leads}."
     return f"{title}: {best.model}, with {figures}. Against the second, {second}, it {leads}."
 
 

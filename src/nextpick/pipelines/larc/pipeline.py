@@ -48,14 +48,18 @@ def create_pipeline() -> Pipeline:
         Node(nodes.simulate_users, "evaluated_larc", "interest_tracking", name="follow_shifting_interests"),
         Node(nodes.sweep, "evaluated_larc", "rate_sweep", name="sweep_learning_rates"),
     )
-    evaluation = group(
-        "larc_evaluation",
+    # Among the evaluation's nodes, these early tables would put Kedro-Viz's layers in a circle.
+    samples = group(
+        "larc_samples",
         Node(
             nodes.sample,
             ["clean_ratings", "train_ratings", "test_ratings"],
             ["clean_ratings_sample", "train_ratings_sample", "test_ratings_sample"],
             name="sample_the_tables",
         ),
+    )
+    evaluation = group(
+        "larc_evaluation",
         Node(
             evaluate_other_split,
             ["evaluated_larc", "clean_ratings"],
@@ -92,4 +96,4 @@ def create_pipeline() -> Pipeline:
     release = group(
         "larc_release", gate_node("larc", judge, ["evaluated_larc", "train_ratings", "test_ratings"])
     )
-    return Pipeline([preparation(), fitting, simulation, evaluation, release], tags="larc")
+    return Pipeline([preparation(), samples, fitting, simulation, evaluation, release], tags="larc")

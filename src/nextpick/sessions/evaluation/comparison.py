@@ -83,7 +83,7 @@ def train_and_test(
         state.settings.model_dump(),
         metrics | {"training_seconds": seconds},
         units,
-        {"chosen": chosen | ({"second_stage": bool(state.rankers)} if settings.second_stage else {})},
+        {"chosen": chosen | ({"second_stage": "network_rank" in table} if settings.second_stage else {})},
     )
 
 
