@@ -7,13 +7,14 @@ import pytest
 
 from nextpick import PIAGNN
 from nextpick.formats.clicks import read_clicks
+from nextpick.reporting.piagnn import write_update_report
 from nextpick.sessions.data.log import make_pairs
 from nextpick.sessions.data.simulator import simulate_clicks
 from nextpick.sessions.evaluation.jobs import choose_rules, evaluate_jobs
 from nextpick.sessions.evaluation.metrics import accuracy, evaluate, ranks_of, target_ranks
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import Ranker
-from tests.sessions.helpers import as_lists, prefixes_of, sessions_of
+from tests.sessions.helpers import SOURCE, as_lists, prefixes_of, sessions_of
 
 
 def pairs_of(sessions):
@@ -96,6 +97,8 @@ def test_repeats_are_told_apart_and_one_long_session_widens_the_interval(piagnn,
     assert skewed["largest_sessions_share"] > 199 / len(table) > usual["largest_sessions_share"]
     widths = [scores["recall_at_20_high"] - scores["recall_at_20_low"] for scores in (usual, skewed)]
     assert widths[1] > 1.5 * widths[0]  # though it has twice the clicks
+    update = {"new_items": 0, "new_users": 0, "update_seconds": 1}
+    assert "A few sessions supply much of the test" in write_update_report(piagnn, SOURCE, skewed | update)
 
 
 def test_the_strongest_rule_is_chosen_and_the_lead_is_over_it():

@@ -17,7 +17,7 @@ QUESTIONS = {
     "purchase": "the mean of 1 / the place of each checkout's first item",
 }
 RULE_NAMES = {
-    "follows": "what usually follows the last click",
+    "follows": "what comes soon after the last click",
     "alongside": "what shares most sessions with the last click",
     "trending": "what is popular lately",
     "surging": "what is popular in the very latest events",
