@@ -136,9 +136,10 @@ def test_a_ranker_scores_as_it_did_when_it_was_fitted():
         "ranker.next/out.weight",
     ],
 )
-def test_weights_of_the_wrong_shape_are_refused(piagnn, name, tmp_path):
+@pytest.mark.parametrize("kept", [np.s_[:, :-1], np.s_[:0]])
+def test_weights_of_the_wrong_shape_are_refused(piagnn, name, kept, tmp_path):
     stored = piagnn.to_file()
-    stored.arrays[name] = stored.arrays[name][:, :-1]
+    stored.arrays[name] = stored.arrays[name][kept]
     stored.write(tmp_path)
     with pytest.raises(NextpickError, match="damaged"):
         nextpick.load(tmp_path)

@@ -62,6 +62,8 @@ def from_file(stored: ModelFile) -> State:
     relisted = details["relisted"]
     listed = Catalogue.from_stored(relisted, group(arrays, "relisted")) if relisted else catalogue
     shape = len(catalogue), len(catalogue)
+    if not len(arrays["weights/items"]) == len(arrays["clicks"]) == len(catalogue):
+        raise TypeError("its items and their vectors differ in number")
     return State(
         settings=settings,
         weights=Weights.from_arrays(settings, group(arrays, "weights")),

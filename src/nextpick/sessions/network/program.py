@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpick.core.threads import in_threads
-from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.network.graphs import Graphs
 from nextpick.sessions.network.kernels.common import F32, serial, within
 from nextpick.sessions.network.kernels.lanes import LANES, exp, load_whole, maximum, store
@@ -164,7 +163,7 @@ def _run(
                     source, scale = first[row, :width], F32(1)
                     if operation == ITEMS:
                         source = vectors[items[at]]
-                    elif operation == USERS and users[at] == UNKNOWN:
+                    elif operation == USERS and not 0 <= users[at] < len(user_offsets):
                         clear(target)
                         continue
                     elif operation == USERS:

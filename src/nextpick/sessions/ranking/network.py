@@ -72,7 +72,9 @@ class _NetworkOpinion(Opinion):
 
     def scores(self, items: np.ndarray) -> np.ndarray:
         graphs, ranker = self._graphs, self._ranker
-        items, scores = np.ascontiguousarray(items, np.int32), np.empty(items.shape, np.float32)
+        # The loop checks no bounds, so UNKNOWN stands for any real item.
+        items = np.ascontiguousarray(items % len(ranker.table), np.int32)
+        scores = np.empty(items.shape, np.float32)
         in_threads(
             lambda part: score_rows(
                 self._reading, graphs.offsets, graphs.items, graphs.width, ranker.state.settings.interest,

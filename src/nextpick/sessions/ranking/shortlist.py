@@ -176,7 +176,7 @@ def _best(
             graph, count = first + row, 0
             own, scores = nodes[offsets[graph] : offsets[graph + 1]], rough[row]
             for item in barred[barred_offsets[graph] : barred_offsets[graph + 1]]:
-                if item != UNKNOWN:
+                if 0 <= item < len(table):
                     _close(item, scores, peaks[row])
             # The guess lacks the bonus of the session's own items, so those are always scored.
             for item in own:
