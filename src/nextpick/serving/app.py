@@ -43,9 +43,7 @@ def create_app(
     (add_rating_routes if service.champion.family.takes_ratings else add_session_routes)(routes, service)
     _add_shared_routes(routes, service)
 
-    app = FastAPI(
-        title="nextpick", docs_url=page.DOCS_URL, redoc_url=None, lifespan=lambda _: service.running()
-    )
+    app = FastAPI(title="nextpick", docs_url=None, redoc_url=None, lifespan=lambda _: service.running())
     # The front checks the token. This only gives the reference a field for it.
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []
     for router in (routes.router, search_routes(service)):
@@ -104,7 +102,7 @@ def _add_shared_routes(routes: Routes, service: Service) -> None:
             user = service.model.visit(session).user
         arm = service.arm_for(user, session)
         answer = list_of(arm.live.model, "similar_items", request.item, request.keywords())
-        return service.shown(answer, "similar", arm, user, session)
+        return service.shown(answer, "similar", arm, user, session, request.preview)
 
     @routes.json("PUT", "/items", schemas.ItemReceipt)
     async def change_items(request: schemas.ItemRows) -> Any:

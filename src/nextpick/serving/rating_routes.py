@@ -26,7 +26,7 @@ def add_rating_routes(routes: Routes, service: Service) -> None:
         """The best items for one user, who may be new."""
         arm = await service.rater(request.user)
         answer = list_of(arm.live.model, "recommend", [request.user], request.keywords())
-        return service.shown(answer, "recommend", arm, request.user, None)
+        return service.shown(answer, "recommend", arm, request.user, None, request.preview)
 
     @routes.json("POST", "/explain", schemas.Reasons)
     async def explain(request: schemas.UserPick) -> Any:

@@ -77,6 +77,9 @@ class _Rules(Options):
         dict[str, Value | Annotated[list[Value], _FAIL_FAST] | Range] | None, BeforeValidator(_few)
     ] = Field(None, description="Conditions on the item table's columns.")
     max_per_category: K | None = Field(None, description="The most items of one category in the list.")
+    preview: bool = Field(
+        False, description="No customer sees this list, so it is not stored and counts in no outcome."
+    )
 
     def keywords(self) -> dict[str, Any]:
         """The fields that a model's method takes as they are."""
@@ -86,7 +89,7 @@ class _Rules(Options):
 @cache
 def _keywords(request: type[BaseModel]) -> list[str]:
     askers = {"user", "session_id", "new_events", "session", "events", "basket", "items", "item"}
-    return [name for name in request.model_fields if name not in askers]
+    return [name for name in request.model_fields if name not in askers | {"preview"}]
 
 
 class NewEvent(Options):

@@ -126,11 +126,17 @@ class Service:
         await self.catch_up()
 
     def shown(
-        self, answer: dict[str, Any], route: str, arm: Arm, user: str | None, session: str | None
+        self,
+        answer: dict[str, Any],
+        route: str,
+        arm: Arm,
+        user: str | None,
+        session: str | None,
+        preview: bool,
     ) -> dict[str, Any]:
-        """The answer with its ids, once the list is on its way to the journal."""
+        """The answer with its ids, once the list is on its way to the journal. A preview is not stored."""
         list_id, model_id = f"{self._random.getrandbits(128):032x}", arm.live.model.model_id
-        if self._recorder:
+        if self._recorder and not preview:
             items, person = (
                 to_json([row["item"] for row in answer["items"]]).decode(),
                 user and digest_of(user),

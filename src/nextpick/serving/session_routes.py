@@ -41,9 +41,8 @@ def add_session_routes(routes: Routes, service: Service) -> None:
             service.arm_for(user, request.session_id),
             request.keywords() | more | {"users": [user]},
         )
-        return service.shown(
-            list_of(arm.live.model, job, [ids], keywords), job, arm, user, request.session_id
-        )
+        listed = list_of(arm.live.model, job, [ids], keywords)
+        return service.shown(listed, job, arm, user, request.session_id, request.preview)
 
     async def answer_session(job: str, request: schemas.OfSession, **more: Any) -> Any:
         visit = await visit_of(request)
