@@ -15,6 +15,7 @@ import pandas as pd
 from benchmarks.slots import lists_of, reciprocal_ranks, split
 from nextpick import PIAGNN
 from nextpick.core.intervals import estimate
+from nextpick.formats.clicks import read_clicks
 
 K = 20
 
@@ -35,21 +36,16 @@ def news(data, validate):
 
 
 def shop(data, validate):
-    """The views of RetailRocket's week, whose last day is the test."""
-    from nextpick.formats.clicks import read_clicks
-
+    """The views of RetailRocket's week, whose last day is the test. Each visitor is one session."""
     events = read_clicks(data / "retailrocket-week")[0]
-    clicks = (
-        events[events["event"] == "click"].drop(columns="event").astype({"item": "str", "session": "str"})
-    )
+    clicks = events[events["event"] == "click"].drop(columns="event").astype({"item": "str"})
+    clicks = clicks.assign(session=clicks.pop("user").astype("str"))
     cut = clicks["time"].max() - pd.Timedelta(days=1)
     return *split(clicks.sort_values("time", kind="stable"), cut, 1, validate), "5min"
 
 
 def clothes(data, validate):
     """The e-shop's last two weeks. Its times are days, so a step is 200 clicks."""
-    from nextpick.formats.clicks import read_clicks
-
     clicks = read_clicks(data / "eshop")[0][["session", "item", "time"]].astype(
         {"item": "str", "session": "str"}
     )

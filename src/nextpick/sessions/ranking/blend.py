@@ -18,6 +18,7 @@ from nextpick.sessions.ranking.evidence.groups import Candidates
 from nextpick.sessions.ranking.reranker import Reranker
 
 TREND = 2  # the place of the rule's half-life
+TRAINED = -2  # the column of the trained score
 _MOST_RISE, _TRENDS_WORTH, _CHANCE_VARIANCES = 4, 1_000, 9
 # What the prior is worth grows with the clicks that trained the last item.
 _LEAST_WORTH, _WORTH_SCALE, _MOST_WORTH = 5, 12, 200
@@ -75,17 +76,16 @@ class Blend:
         memory, observed = batch.memory, batch.observed
         before = found.of_items(memory.heat)
         heat = self.entries[..., : len(HALF_LIVES)] + before * F32(0.5) ** (F32(observed.size) / HALF_LIVES)
+        is_blind = np.isnan(found.first_scores).all(axis=1)
         of_request = np.column_stack(
-            [batch.fresh.totals, batch.fresh.own.sizes, found.habits[:, 0, habits.ALL_SESSIONS]]
+            [batch.fresh.totals, batch.fresh.own.sizes, found.habits[:, 0, habits.ALL_SESSIONS], is_blind]
         )
         counts = [
             heat[..., :3],
             heat,
             self.entries[..., TREND:],
-            before[..., TREND::2],
             self.links,
             found.habits[..., [habits.SESSIONS, habits.NEWNESS]],
-            found.of_items(memory.state.clicks)[..., None],
             np.broadcast_to(of_request[:, None], (*found.items.shape, of_request.shape[1])),
         ]
         logs = np.log(np.concatenate(counts, axis=2, dtype=F32) * F32(4) + F32(1))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -100,13 +100,13 @@ def veiled(state: State, rng: np.random.Generator) -> State:
     return replace(state, weights=weights, clicks=state.clicks * ~hidden, log=log, archive=archive, links={})
 
 
-def earlier_folds(state: State) -> Iterator[tuple[Ranker, pd.DataFrame]]:
+def earlier_folds(state: State, share: float = _FOLD_SHARE) -> Iterator[tuple[Ranker, pd.DataFrame]]:
     """Slices of the training period, latest first, each with the counts from before it.
 
     The network has learned them all, so it takes no part.
     """
     log, stop = state.log, len(state.log)
-    size = min(_FOLD_SHARE * len(log.items), _LARGEST_FOLD)
+    size = min(share * len(log.items), _LARGEST_FOLD)
     for _ in range(_EARLIER_FOLDS):
         cut = int(np.searchsorted(log.starts, log.starts[stop] - size))
         if not 0 < cut < stop:
@@ -117,8 +117,10 @@ def earlier_folds(state: State) -> Iterator[tuple[Ranker, pd.DataFrame]]:
             "item": pd.Categorical.from_codes(fold.items, state.catalogue.ids.ids),
             "user": pd.Categorical.from_codes(fold.users[fold.session_of_click], state.users.ids),
             "event": pd.Categorical.from_codes(fold.kinds, KINDS),
+            "time": fold.times.view("datetime64[us]"),
         }
-        before = replace(state, log=log.take(np.arange(cut)), clicks=np.zeros_like(state.clicks), links={})
+        unlearned: dict[str, Any] = {"clicks": np.zeros_like(state.clicks), "links": {}, "rankers": {}}
+        before = replace(state, log=log.take(np.arange(cut)), **unlearned)
         yield Ranker(before, _Silent(before)), pd.DataFrame(events)
         stop = cut
 

@@ -20,7 +20,7 @@ from nextpick.sessions.settings import SessionRules, plenty_of
 from nextpick.sessions.state import State
 from nextpick.sessions.training.lessons import Lessons, earlier_folds, gather, veiled
 from nextpick.sessions.training.new_items import cold_lift
-from nextpick.sessions.training.replay import replayed_lessons
+from nextpick.sessions.training.replay import live_lessons
 from nextpick.sessions.training.reranker import TrainableReranker
 from nextpick.sessions.training.trainer import seeded
 
@@ -56,7 +56,7 @@ def add_second_stage(
 def live_trial(trained: Ranker, clicks: pd.DataFrame) -> tuple[Reranker | None, dict[str, Any]]:
     """The ranker that weighs observed events, if it beats its rule on a replay of `clicks`."""
     with seeded(trained.state.seed) as rng:
-        parts = [part for part in replayed_lessons(trained, clicks, rng) if len(part.right)]
+        parts = live_lessons(trained, clicks, rng)
         # Its first column is the rule, which must go on rising with the counts.
         highest = [part.evidence[..., 1:].amax(dim=(0, 1)) for part in parts]
         ceilings = [_NO_CEILING, *(torch.stack(highest).amax(dim=0).tolist() if parts else [])]

@@ -11,7 +11,7 @@ from nextpick.sessions.data.prefixes import NONE, Prefixes
 from nextpick.sessions.live import trail as at
 from nextpick.sessions.live.observed import Observed
 from nextpick.sessions.live.trail import HALF_LIVES, Trail
-from nextpick.sessions.network.kernels.common import F32, serial
+from nextpick.sessions.network.kernels.common import F32, inline, serial
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.evidence.habits import Histories
 from nextpick.sessions.ranking.evidence.links import give_slots, strongest
@@ -37,7 +37,10 @@ LINK_COLUMNS = NEAR_HISTORY_2048 + 1
 SINCE_NEWEST, SINCE_OLDEST = len(HALF_LIVES), len(HALF_LIVES) + 1
 
 _SESSION_ITEMS, _BASKET_ITEMS, _HISTORY_ITEMS = 4, 12, 4
-_ENTRIES_READ, _STEPS, _BASKET_STEPS = 500, 3, 12
+_STEPS, _BASKET_STEPS = 3, 12
+# The parts that an item can have in a request, and how many of its latest entries are read for each.
+_LAST, _EARLIER, _HISTORY = range(3)
+_ENTRIES_READ = (500, 150, 150)
 _FOLLOWERS, _RISING, _RISING_EVENTS = 40, 100, 2_000
 
 
@@ -85,62 +88,31 @@ class Fresh:
 def _walk(
     trail: Trail, now: int, own: Bags, earlier: Bags, as_sets: bool, only_bought: bool, slots: np.ndarray
 ) -> tuple[Bags, np.ndarray, np.ndarray]:
-    events, rows, steps = trail.events, len(own.offsets) - 1, _BASKET_STEPS if as_sets else _STEPS
+    rows, steps = len(own.offsets) - 1, _BASKET_STEPS if as_sets else _STEPS
     offsets, totals = np.zeros(rows + 1, np.int64), np.zeros((rows, LINK_COLUMNS), F32)
-    met, links, count = np.empty(256, np.int32), np.empty((256, LINK_COLUMNS), F32), 0
+    met, links, count = np.empty(512, np.int32), np.empty((512, LINK_COLUMNS), F32), 0
     near, distances = np.empty(2 * steps, np.int32), np.empty(2 * steps, np.int32)
     for row in range(rows):
-        mine, start = own.items[own.offsets[row] : own.offsets[row + 1]], earlier.offsets[row]
-        for place in range(len(mine) + earlier.offsets[row + 1] - start):
-            is_own, is_last = place < len(mine), place == 0 and len(mine) > 0 and not as_sets
-            source, index = (
-                (own, own.offsets[row] + place) if is_own else (earlier, start + place - len(mine))
+        mine = own.items[own.offsets[row] : own.offsets[row + 1]]
+        for place in range(len(mine) + earlier.offsets[row + 1] - earlier.offsets[row]):
+            part = _HISTORY if place >= len(mine) else _EARLIER if place or as_sets else _LAST
+            bags, first = (
+                (earlier, earlier.offsets[row] - len(mine)) if part == _HISTORY else (own, own.offsets[row])
             )
-            item, weight = source.items[index], source.weights[index]
-            entry = trail.items[item, at.NEWEST] if item < len(trail.items) else NONE
-            for _ in range(_ENTRIES_READ if is_last else _ENTRIES_READ // 3):
-                if entry == NONE:
-                    break
-                found, shared = 0, 0
-                for direction, sign in ((at.AFTER, 1), (at.BEFORE, -1)):
-                    other = entry
-                    for step in range(steps if events[entry, at.BOUGHT] or not only_bought else 0):
-                        other = events[other, direction]
-                        if other == NONE:
-                            break
-                        if events[other, at.ITEM] in mine:
-                            shared += 1
-                        elif events[other, at.BOUGHT] or not only_bought:
-                            near[found], distances[found] = events[other, at.ITEM], sign * (step + 1)
-                            found += 1
-                slowest = F32(0.5) ** (F32(now - entry) / F32(32_768))
-                slow = slowest**4
-                quick = slow**4
+            item, weight = bags.items[first + place], bags.weights[first + place]
+            entry, read = trail.items[item, at.NEWEST] if item < len(trail.items) else NONE, 0
+            while entry != NONE and read < _ENTRIES_READ[part]:
+                found, shared = _beside(trail.events, entry, mine, only_bought, near, distances)
                 if count + found > len(met):
                     met, links = np.concatenate((met, met)), np.concatenate((links, links))
-                for other in range(found):
-                    if slots[near[other]] == 0:
-                        met[count], links[count], slots[near[other]] = near[other], 0, count + 1
+                left = F32(0.5) ** (F32(now - entry) / HALF_LIVES[-1])
+                for n in range(found):
+                    if slots[near[n]] == 0:
+                        met[count], links[count], slots[near[n]] = near[n], 0, count + 1
                         count += 1
-                    link, distance = links[slots[near[other]] - 1], distances[other]
-                    share = weight / F32(found if as_sets else abs(distance))
-                    link[SIMILAR] += share * shared * slowest
-                    if not is_own:
-                        link[NEAR_HISTORY] += share * slowest
-                        link[NEAR_HISTORY_2048] += share * quick
-                    elif is_last:
-                        link[NEAR_LAST] += share * slowest
-                        link[NEAR_LAST_2048] += share * quick
-                        link[PRECEDED] += slowest * (distance == -1)
-                    else:
-                        link[NEAR_EARLIER] += share * slowest
-                        link[AFTER_EARLIER_2048] += share * quick * (as_sets or distance > 0)
-                    if is_own and (as_sets or (is_last and distance == 1)):
-                        link[FOLLOWED] += share * slowest
-                        link[FOLLOWED_512] += share * quick**4
-                        link[FOLLOWED_2048] += share * quick
-                        link[FOLLOWED_8192] += share * slow
-                entry = events[entry, at.OLDER]
+                    share = weight / F32(found if as_sets else abs(distances[n]))
+                    _count_link(links[slots[near[n]] - 1], part, as_sets, distances[n], share, shared, left)
+                entry, read = trail.events[entry, at.OLDER], read + 1
         offsets[row + 1] = count
         for index in range(offsets[row], count):
             slots[met[index]] = 0
@@ -151,6 +123,59 @@ def _walk(
         beside = link[NEAR_LAST] + link[NEAR_EARLIER] + link[NEAR_HISTORY] + 3 * link[NEAR_LAST_2048]
         promise[index] = link[FOLLOWED] + 3 * link[FOLLOWED_2048] + F32(0.3) * beside
     return Bags(offsets, met[:count], promise), links[:count], totals
+
+
+@inline
+def _beside(
+    events: np.ndarray,
+    entry: int,
+    mine: np.ndarray,
+    only_bought: bool,
+    near: np.ndarray,
+    distances: np.ndarray,
+) -> tuple[int, int]:
+    """Fills in the items on either side of an entry. Gives their number, and that of the request's own."""
+    found, shared = 0, 0
+    if only_bought and not events[entry, at.BOUGHT]:
+        return found, shared
+    for direction, sign in ((at.AFTER, 1), (at.BEFORE, -1)):
+        other = events[entry, direction]
+        for step in range(len(near) // 2):
+            if other == NONE:
+                break
+            if events[other, at.ITEM] in mine:
+                shared += 1
+            elif events[other, at.BOUGHT] or not only_bought:
+                near[found], distances[found] = events[other, at.ITEM], sign * (step + 1)
+                found += 1
+            other = events[other, direction]
+    return found, shared
+
+
+@inline
+def _count_link(
+    link: np.ndarray, part: int, as_sets: bool, distance: int, share: float, shared: int, left: float
+) -> None:
+    """`left` is how much of the entry remains at the longest half-life."""
+    slow = left**4
+    quick = slow**4
+    link[SIMILAR] += share * shared * left
+    if part == _HISTORY:
+        link[NEAR_HISTORY] += share * left
+        link[NEAR_HISTORY_2048] += share * quick
+        return
+    if part == _LAST:
+        link[NEAR_LAST] += share * left
+        link[NEAR_LAST_2048] += share * quick
+        link[PRECEDED] += left * (distance == -1)
+    else:
+        link[NEAR_EARLIER] += share * left
+        link[AFTER_EARLIER_2048] += share * quick * (as_sets or distance > 0)
+    if as_sets or (part == _LAST and distance == 1):
+        link[FOLLOWED] += share * left
+        link[FOLLOWED_512] += share * quick**4
+        link[FOLLOWED_2048] += share * quick
+        link[FOLLOWED_8192] += share * slow
 
 
 @serial
