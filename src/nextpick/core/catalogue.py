@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextpick.core.vocabulary import Vocabulary
+from nextpick.core.vocabulary import UNKNOWN, Vocabulary
 
 ATTRIBUTE = "attribute:"  # how an item table marks the user's own columns
 Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -89,7 +89,8 @@ class Catalogue:
         table of stock levels erases no title.
         """
         listed = [] if table is None else table["item"].tolist()
-        known = self.ids.extended(chain(ids, listed))
+        named = list(chain(ids, listed))
+        known = self.ids.extended(named) if UNKNOWN in map(self.ids.code, named) else self.ids
         titles = self.titles and self.titles + [""] * (len(known) - len(self))
         categories = self.categories.grown(len(known))
         attributes = {name: column.grown(len(known)) for name, column in self.attributes.items()}

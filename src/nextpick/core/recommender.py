@@ -42,6 +42,11 @@ class Recommender(Protocol):
     def titles(self) -> list[str] | None:
         return self.catalogue.titles
 
+    def columns_of(self, job: str, *arguments: Any, **keywords: Any) -> dict[str, list[Any]]:
+        """The table that the method named `job` gives, as plain lists."""
+        table = getattr(self, job)(*arguments, **keywords)
+        return dict(zip(table.columns.tolist(), table.to_numpy().T.tolist(), strict=True))
+
     def similar_items(
         self,
         item: Any,

@@ -7,8 +7,7 @@ _SHOWN = ("item", "title", "rank", "score", "reason")
 
 def list_of(model: Any, job: str, asker: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     """`job` names the model's method, and `asker` is its first argument, for one list."""
-    table = getattr(model, job)(asker, **keywords)
-    columns = dict(zip(table.columns.tolist(), table.to_numpy().T.tolist(), strict=True))
+    columns = model.columns_of(job, asker, **keywords)
     names = [name for name in _SHOWN if name in columns]
     rows = zip(*(columns[name] for name in names), strict=True)
     answer: dict[str, Any] = {

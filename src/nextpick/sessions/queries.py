@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, Self
 
 import numpy as np
@@ -40,8 +40,10 @@ class Numbering:
                 codes[place] = observed.item_count + self.own.add(item)
         return np.array(codes, np.int32)
 
-    def ids(self, codes: np.ndarray) -> list[str]:
-        known = self.observed.item_count
+    def ids(self, codes: list[int]) -> list[str]:
+        listed, known = self.observed.catalogue.ids.ids, self.observed.item_count
+        if max(codes, default=0) < len(listed):
+            return [listed[code] for code in codes]
         return [self.observed.item_id(code) if code < known else self.own.ids[code - known] for code in codes]
 
 
@@ -66,7 +68,7 @@ class Query:
                 list(dict.fromkeys(as_id(item) for item in session if item is not None)) for session in clicks
             ]
         sizes = [len(session) for session in clicks]
-        offsets = np.cumsum([0, *sizes])
+        offsets = np.array([0, *accumulate(sizes)])
         named = [None] * len(clicks) if users is None else id_list(users, "users")
         if len(named) != len(clicks):
             raise NextpickError(
@@ -83,10 +85,11 @@ class Query:
             # The same set must give the same list. Undos stay last, after what they undo.
             order = np.lexsort((seen, kinds == UNDO, np.repeat(np.arange(len(sizes)), sizes)))
             seen, kinds = seen[order], kinds[order]
-        items = np.where(seen < len(state.catalogue), seen, np.int32(UNKNOWN))
-        unknown = np.diff(
-            np.append(0, np.cumsum((seen == UNKNOWN) | (seen >= state.observed.item_count)))[offsets]
-        )
+        items, unknown = seen, np.zeros(len(sizes), np.int64)
+        if np.count_nonzero(seen.view(np.uint32) >= len(state.catalogue)):  # UNKNOWN is the largest, unsigned
+            items = np.where(seen < len(state.catalogue), seen, np.int32(UNKNOWN))
+            is_unknown = (seen == UNKNOWN) | (seen >= state.observed.item_count)
+            unknown = np.diff(np.append(0, np.cumsum(is_unknown))[offsets])
         prefixes = Prefixes(
             items, offsets[:-1], offsets[1:], owners, state.latest_sessions[owners], kinds, seen, visitors
         )

@@ -15,8 +15,19 @@ NONE = -1
 
 def spread_ranges(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Offsets, and the numbers of every range `first[n]:stop[n]`, end to end."""
-    offsets = np.append(0, np.cumsum(stop - first))
-    return offsets, np.arange(offsets[-1]) + np.repeat(stop - offsets[1:], stop - first)
+    return _spread(np.ascontiguousarray(first, np.int64), np.ascontiguousarray(stop, np.int64))
+
+
+@numba.njit(cache=True, nogil=True)
+def _spread(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.zeros(len(first) + 1, np.int64)
+    for row in range(len(first)):
+        offsets[row + 1] = offsets[row] + max(stop[row] - first[row], 0)
+    numbers = np.empty(offsets[-1], np.int64)
+    for row in range(len(first)):
+        for number in range(first[row], stop[row]):
+            numbers[offsets[row] + number - first[row]] = number
+    return offsets, numbers
 
 
 @dataclass(frozen=True)
@@ -36,10 +47,18 @@ class Prefixes:
         return len(self.first)
 
     def __getitem__(self, chosen: slice | np.ndarray) -> Self:
-        rows = (part[chosen] for part in (self.first, self.stop, self.users, self.earlier))
-        first, stop, users, earlier = rows
+        first, stop, users, earlier = (
+            self.first[chosen],
+            self.stop[chosen],
+            self.users[chosen],
+            self.earlier[chosen],
+        )
         visitors = None if self.visitors is None else self.visitors[chosen]
         return type(self)(self.items, first, stop, users, earlier, self.kinds, self.seen, visitors)
+
+    def among(self, rows: np.ndarray) -> Self:
+        """These prefixes, where `rows` rises."""
+        return self if len(rows) == len(self.first) else self[rows]
 
     @property
     def targets(self) -> np.ndarray:
@@ -66,7 +85,7 @@ class Prefixes:
 
         A later undo must not reach back into a shorter prefix, so those that hold one get their own events.
         """
-        if not (self.kinds == UNDO).any():
+        if not np.count_nonzero(self.kinds == UNDO):
             return self
         undos = np.append(0, np.cumsum(self.kinds == UNDO))
         changed = np.flatnonzero(undos[self.stop] > undos[self.first])
@@ -87,7 +106,7 @@ class Prefixes:
         )
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _count_known(items: np.ndarray, first: np.ndarray, stop: np.ndarray, known: np.ndarray) -> np.ndarray:
     counts = np.zeros(len(first), np.int64)
     for prefix in range(len(first)):

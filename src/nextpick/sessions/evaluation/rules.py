@@ -11,7 +11,7 @@ from nextpick.sessions.baselines.item_knn import ItemKNN
 from nextpick.sessions.baselines.rule import Rule
 from nextpick.sessions.baselines.sequential_rules import SequentialRules
 from nextpick.sessions.data.prefixes import Prefixes
-from nextpick.sessions.ranking.bags import admitted, packed
+from nextpick.sessions.ranking.bags import first_admitted
 from nextpick.sessions.ranking.evidence.batch import Batch
 from nextpick.sessions.ranking.lists import Lists
 from nextpick.sessions.ranking.path import Ranker, Request
@@ -64,7 +64,7 @@ def fixed_lists(
     for rows, batch in ranker.batches(prefixes, Request.usual(job)):
         found = listed(batch, k)
         everything = np.ones(max(len(batch.allowed), found.max(initial=0) + 1), bool)
-        found = packed(found, admitted(found, everything, batch.barred))[:, :k]
+        found = first_admitted(found, everything, batch.barred, k)
         items[rows, : found.shape[1]] = found
     return Lists(items, np.where(items == UNKNOWN, -np.inf, -np.arange(k)))
 

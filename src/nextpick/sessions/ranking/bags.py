@@ -6,7 +6,8 @@ import numpy as np
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import spread_ranges
-from nextpick.sessions.network.kernels.common import F32, serial
+from nextpick.sessions.network.kernels.common import F32, inline, serial
+from nextpick.sessions.ranking.scratch import scratch
 
 
 class Bags(NamedTuple):
@@ -19,7 +20,9 @@ class Bags(NamedTuple):
     @classmethod
     def of_ranges(cls, items: np.ndarray, first: np.ndarray, stop: np.ndarray) -> Self:
         offsets, places = spread_ranges(first, stop)
-        return cls(offsets, items[places], np.ones(len(places), F32))
+        weights = np.empty(len(places), F32)
+        weights.fill(1)
+        return cls(offsets, items[places], weights)
 
     @classmethod
     def of_latest(
@@ -30,7 +33,7 @@ class Bags(NamedTuple):
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def owners(self) -> np.ndarray:
@@ -46,10 +49,7 @@ class Bags(NamedTuple):
 
     def padded(self) -> np.ndarray:
         """[requests, the largest size] items, padded with UNKNOWN."""
-        sizes = self.sizes
-        rows = np.full((len(sizes), sizes.max(initial=0)), UNKNOWN)
-        rows[np.arange(rows.shape[1]) < sizes[:, None]] = self.items
-        return rows
+        return _padded(self.offsets, self.items)
 
 
 _MOST_READ = 10  # events for each item that is wanted
@@ -77,27 +77,67 @@ def _latest(items: np.ndarray, first: np.ndarray, stop: np.ndarray, most: int, f
 
 
 @serial
+def _padded(offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
+    width = 0
+    for row in range(len(offsets) - 1):
+        width = max(width, offsets[row + 1] - offsets[row])
+    rows = np.empty((len(offsets) - 1, width), np.int64)
+    for row in range(len(rows)):
+        for place in range(width):
+            entry = offsets[row] + place
+            rows[row, place] = items[entry] if entry < offsets[row + 1] else UNKNOWN
+    return rows
+
+
 def admitted(items: np.ndarray, allowed: np.ndarray, barred: Bags) -> np.ndarray:
     """A mask of the first appearance in its row of each item that is allowed, and not barred for that row."""
-    kept, closed_for = np.zeros(items.shape, np.bool_), np.zeros(len(allowed), np.int32)
-    for row in range(len(items)):
-        for item in barred.items[barred.offsets[row] : barred.offsets[row + 1]]:
-            if item != UNKNOWN:
-                closed_for[item] = row + 1
-        for place, item in enumerate(items[row]):
-            if item != UNKNOWN and allowed[item] and closed_for[item] != row + 1:
-                kept[row, place], closed_for[item] = True, row + 1
-    return kept
+    return _admit(items, allowed, barred.offsets, barred.items, items.shape[1], scratch(len(allowed)))[0]
 
 
-def packed(items: np.ndarray, kept: np.ndarray, padding: float = UNKNOWN) -> np.ndarray:
-    """Each row's kept entries, moved to its start."""
-    sizes = kept.sum(axis=1)
-    rows = np.full((len(items), max(sizes.max(initial=0), 1)), padding, items.dtype)
-    rows[np.arange(rows.shape[1]) < sizes[:, None]] = items[kept]
-    return rows
+def first_admitted(items: np.ndarray, allowed: np.ndarray, barred: Bags, most: int) -> np.ndarray:
+    """Each row's first `most` admitted items, moved to its start. One row of `items` may serve for all."""
+    return _admit(items, allowed, barred.offsets, barred.items, most, scratch(len(allowed)))[1]
+
+
+@serial
+def _admit(
+    items: np.ndarray,
+    allowed: np.ndarray,
+    offsets: np.ndarray,
+    barred: np.ndarray,
+    most: int,
+    closed: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, is_cut, width = len(offsets) - 1, most < items.shape[1], 1
+    kept = np.zeros((rows, 0 if is_cut else items.shape[1]), np.bool_)
+    found = np.full((rows, max(min(most, items.shape[1]), 1)), UNKNOWN)
+    for row in range(rows):
+        mark(barred[offsets[row] : offsets[row + 1]], closed, 1)
+        count = 0
+        for place, item in enumerate(items[min(row, len(items) - 1)]):
+            if count == most:
+                break
+            if item != UNKNOWN and allowed[item] and not closed[item]:
+                found[row, count], closed[item], count = item, 1, count + 1
+                if not is_cut:
+                    kept[row, place] = True
+        mark(barred[offsets[row] : offsets[row + 1]], closed, 0)
+        mark(found[row, :count], closed, 0)
+        width = max(width, count)
+    return kept, found[:, :width].copy()
+
+
+@inline
+def mark(items: np.ndarray, table: np.ndarray, value: int) -> None:
+    for item in items:
+        if item != UNKNOWN:
+            table[item] = value
 
 
 def taken(rows: np.ndarray, places: np.ndarray, padding: float = UNKNOWN) -> np.ndarray:
     """Each row's entries at its `places`, with `padding` where a place is UNKNOWN."""
-    return np.take_along_axis(np.hstack([rows, np.full((len(rows), 1), padding, rows.dtype)]), places, 1)
+    if rows.shape[1] == 0:
+        return np.full(places.shape, padding, rows.dtype)
+    entries = rows[np.arange(len(rows))[:, None], places]
+    entries[places == UNKNOWN] = padding
+    return entries

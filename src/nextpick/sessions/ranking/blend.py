@@ -12,16 +12,18 @@ import numpy as np
 
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.live.trail import HALF_LIVES
-from nextpick.sessions.network.kernels.common import F32
-from nextpick.sessions.ranking.evidence import actions, fresh, habits
+from nextpick.sessions.network.kernels.common import F32, inline, serial
+from nextpick.sessions.ranking.bags import Bags, admitted
+from nextpick.sessions.ranking.evidence import fresh, habits
 from nextpick.sessions.ranking.evidence.groups import Candidates
-from nextpick.sessions.ranking.reranker import Reranker
+from nextpick.sessions.ranking.reranker import PRIOR, Reranker
 
 TREND = 2  # the place of the rule's half-life
 TRAINED = -2  # the column of the trained score
 _MOST_RISE, _TRENDS_WORTH, _CHANCE_VARIANCES = 4, 1_000, 9
 # What the prior is worth grows with the clicks that trained the last item.
 _LEAST_WORTH, _WORTH_SCALE, _MOST_WORTH = 5, 12, 200
+_LOWEST, _NONE_COLD = -20, np.zeros(1, bool)
 
 
 @dataclass(frozen=True)
@@ -36,66 +38,110 @@ class Blend:
 
     @classmethod
     def of(cls, found: Candidates, trained: np.ndarray) -> Self:
-        movable = (found.items != UNKNOWN) & (found.actions[..., actions.NEWNESS] == 0)
-        return cls(found, trained, movable, *found.batch.fresh.counts(found.items))
+        batch, prefixes = found.batch, found.batch.prefixes
+        own = Bags.of_ranges(prefixes.seen, prefixes.first, prefixes.stop)
+        movable = admitted(found.items, batch.allowed, own)
+        return cls(found, trained.astype(F32), movable, *batch.fresh.counts(found.items))
 
     def scores(self, ranker: Reranker | None) -> np.ndarray:
         if ranker is None:
-            moved = self.rule()
-        else:
-            evidence = np.minimum(self.evidence(), np.array(ranker.plan.ceilings, F32))
-            moved = ranker.rescore(evidence, self.movable, np.zeros(1, bool))
-        return np.where(
-            self.movable, moved - self._log_total(moved) + self._log_total(self.trained), self.trained
-        )
+            return _shared_out(self.rule()[0], self.trained, self.movable)
+        evidence = self.evidence()
+        np.minimum(evidence, ranker.ceilings, out=evidence)
+        return _shared_out(ranker.rescore(evidence, self.movable, _NONE_COLD), self.trained, self.movable)
 
-    def rule(self) -> np.ndarray:
-        """The logarithm of each candidate's chance, up to a constant."""
-        batch, (rise, excess) = self.found.batch, self.trend()
-        chances = np.exp(self._log_chances()) * rise + excess
-        followed, own, clicks = self.links[..., fresh.FOLLOWED], batch.fresh.own, batch.memory.state.clicks
-        last = np.append(own.items, UNKNOWN)[own.offsets[:-1]]
-        trained_on = np.where(last < len(clicks), clicks.take(last, mode="clip"), 0)[:, None]
-        worth = np.minimum(_LEAST_WORTH + _WORTH_SCALE * np.sqrt(trained_on), _MOST_WORTH)
-        # A step that one visitor took may be chance, so it counts for a third.
-        return np.log(chances + followed**2 / (followed + 2) / worth + 1e-12)
-
-    def trend(self) -> tuple[np.ndarray, np.ndarray]:
-        """A factor for each trained chance, and the chance to add where a factor cannot do enough."""
-        memory = self.found.batch.memory
-        total = self.found.batch.observed.trail.total_heat[TREND]
-        seen, expected = self.entries[..., TREND], total * self.found.of_items(memory.shares)
-        surprise = (seen - expected) ** 2 / (np.minimum(seen, expected) + 1)
-        belief = surprise / (surprise + _CHANCE_VARIANCES)
-        rise = np.minimum(((seen + 2) / (expected + 2)) ** belief, _MOST_RISE)
-        return rise, belief * np.maximum(seen - _MOST_RISE * expected, 0) / (total + _TRENDS_WORTH)
+    def rule(self) -> tuple[np.ndarray, np.ndarray]:
+        """The logarithms of each candidate's chance, up to a constant, by the rule and as trained."""
+        batch, memory = self.found.batch, self.found.batch.memory
+        return _rule(
+            self.found.inside, self.trained, self.movable, self.links, self.entries, memory.shares,
+            batch.observed.trail.total_heat[TREND], batch.fresh.own.offsets, batch.fresh.own.items,
+            memory.state.clicks,
+        )  # fmt: skip
 
     def evidence(self) -> np.ndarray:
         """[requests, candidates, columns], starting with the rule."""
         found, batch = self.found, self.found.batch
-        memory, observed = batch.memory, batch.observed
-        before = found.of_items(memory.heat)
-        heat = self.entries[..., : len(HALF_LIVES)] + before * F32(0.5) ** (F32(observed.size) / HALF_LIVES)
-        is_blind = np.isnan(found.first_scores).all(axis=1)
-        of_request = np.column_stack(
-            [batch.fresh.totals, batch.fresh.own.sizes, found.habits[:, 0, habits.ALL_SESSIONS], is_blind]
-        )
-        counts = [
+        heat = found.of_items(batch.memory.heat) * F32(0.5) ** (F32(batch.observed.size) / HALF_LIVES)
+        heat += self.entries[..., : len(HALF_LIVES)]
+        (rule, trained), earlier = self.rule(), found.habits
+        columns = [
+            rule[..., None],
             heat[..., :3],
             heat,
             self.entries[..., TREND:],
             self.links,
-            found.habits[..., [habits.SESSIONS, habits.NEWNESS]],
-            np.broadcast_to(of_request[:, None], (*found.items.shape, of_request.shape[1])),
+            earlier[..., habits.SESSIONS, None],
+            earlier[..., habits.NEWNESS, None],
+            batch.fresh.totals[:, None],
+            batch.fresh.own.sizes[:, None, None],
+            earlier[..., habits.ALL_SESSIONS, None],
+            found.is_blind[..., None],
         ]
-        logs = np.log(np.concatenate(counts, axis=2, dtype=F32) * F32(4) + F32(1))
-        rule, trained = self.rule(), self._log_chances().clip(min=-20)
-        return np.concatenate([rule[..., None], logs, trained[..., None], rule[..., None]], axis=2, dtype=F32)
+        evidence, start = np.zeros((*rule.shape, 2 + sum(part.shape[2] for part in columns)), F32), 1
+        for part in columns[1:]:
+            evidence[..., start : start + part.shape[2]], start = part, start + part.shape[2]
+        evidence *= 4
+        evidence += 1
+        np.log(evidence, out=evidence)
+        # The ranker holds the last column to its ceiling, but never the first.
+        evidence[..., PRIOR], evidence[..., TRAINED], evidence[..., -1] = rule, trained, rule
+        return evidence
 
-    def _log_chances(self) -> np.ndarray:
-        return np.where(self.movable, self.trained - self._log_total(self.trained), -np.inf)
 
-    def _log_total(self, scores: np.ndarray) -> np.ndarray:
-        scores = np.where(self.movable, scores, -1e9)
-        best = scores.max(axis=1, keepdims=True, initial=-1e9)
-        return best + np.log(np.exp(scores - best).sum(axis=1, keepdims=True) + 1e-30)
+@inline
+def _log_total(scores: np.ndarray, movable: np.ndarray) -> float:
+    best, total = F32(-1e9), F32(1e-30)
+    for place in range(len(scores)):
+        best = max(best, scores[place]) if movable[place] else best
+    for place in range(len(scores)):
+        total += np.exp(scores[place] - best) if movable[place] else F32(0)
+    return best + np.log(total)
+
+
+@serial
+def _rule(
+    items: np.ndarray,
+    trained: np.ndarray,
+    movable: np.ndarray,
+    links: np.ndarray,
+    entries: np.ndarray,
+    shares: np.ndarray,
+    total: float,
+    own_offsets: np.ndarray,
+    own: np.ndarray,
+    clicks: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    ruled, before = np.full(items.shape, F32(_LOWEST)), np.full(items.shape, F32(_LOWEST))
+    for row in range(len(items)):
+        last = own[own_offsets[row]] if own_offsets[row + 1] > own_offsets[row] else len(clicks)
+        trained_on = clicks[last] if last < len(clicks) else 0
+        worth = min(_LEAST_WORTH + _WORTH_SCALE * np.sqrt(trained_on), _MOST_WORTH)
+        whole = _log_total(trained[row], movable[row])
+        for place, item in enumerate(items[row]):
+            if not movable[row, place]:
+                continue
+            seen, expected = entries[row, place, TREND], 0 if item == UNKNOWN else total * shares[item]
+            surprise = (seen - expected) ** 2 / (min(seen, expected) + 1)
+            belief = surprise / (surprise + _CHANCE_VARIANCES)
+            rise = min(belief * np.log((seen + 2) / (expected + 2)), np.log(_MOST_RISE))
+            # No factor can do enough for an item that had next to no chance.
+            excess = belief * max(seen - _MOST_RISE * expected, 0) / (total + _TRENDS_WORTH)
+            # A step that one visitor took may be chance, so it counts for a third.
+            followed = links[row, place, fresh.FOLLOWED]
+            added = excess + followed**2 / (followed + 2) / worth
+            before[row, place] = max(trained[row, place] - whole, _LOWEST)
+            risen = trained[row, place] - whole + rise
+            ruled[row, place] = np.log(np.exp(risen) + added) if added > 0 else risen
+    return ruled, before
+
+
+@serial
+def _shared_out(moved: np.ndarray, trained: np.ndarray, movable: np.ndarray) -> np.ndarray:
+    scores = trained.copy()
+    for row in range(len(scores)):
+        shift = _log_total(trained[row], movable[row]) - _log_total(moved[row], movable[row])
+        for place in range(scores.shape[1]):
+            if movable[row, place]:
+                scores[row, place] = moved[row, place] + shift
+    return scores

@@ -1,22 +1,26 @@
 """The one path of every list: candidates, evidence, the job's ranker or rule, and a full list."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from nextpick.core.events import Event
+from nextpick.core.threads import in_threads
 from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.kinds import UNDO
-from nextpick.sessions.data.prefixes import NONE, Prefixes
-from nextpick.sessions.ranking.bags import Bags, admitted, packed, taken
+from nextpick.sessions.data.prefixes import Prefixes
+from nextpick.sessions.live.observed import Observed
+from nextpick.sessions.ranking.bags import Bags, admitted, first_admitted, taken
 from nextpick.sessions.ranking.blend import Blend
 from nextpick.sessions.ranking.evidence.actions import NEWNESS
 from nextpick.sessions.ranking.evidence.batch import SOURCES, Batch
 from nextpick.sessions.ranking.evidence.groups import Candidates
 from nextpick.sessions.ranking.evidence.memory import Memory
+from nextpick.sessions.ranking.first_pass import FirstPass
 from nextpick.sessions.ranking.jobs import (
     GOALS,
     HOME_JOBS,
@@ -27,7 +31,7 @@ from nextpick.sessions.ranking.jobs import (
     live_jobs,
     supported_jobs,
 )
-from nextpick.sessions.ranking.lists import FirstRanker, Lists, Opinion
+from nextpick.sessions.ranking.lists import FirstRanker, Lists
 from nextpick.sessions.ranking.network import NetworkRanker
 from nextpick.sessions.ranking.reranker import PRIOR, Plan
 from nextpick.sessions.state import State
@@ -35,7 +39,7 @@ from nextpick.sessions.state import State
 DEPTH = 100  # how many of the first ranker's best are candidates
 _COLD_DEPTH = 20
 _LIVE_SOURCES = ("followers", "rising")
-_MOST_SESSIONS, _MOST_SCORES = 512, 1 << 24  # in one batch
+_MOST_SESSIONS, _MOST_SCORES = 192, 1 << 24  # in one batch
 
 
 class Request(NamedTuple):
@@ -52,38 +56,6 @@ class Request(NamedTuple):
     @classmethod
     def usual(cls, job: str) -> "Request":
         return cls(job, None, JOBS[job].exclude_seen, JOBS[job].exclude_history)
-
-
-@dataclass(frozen=True)
-class _FirstPass:
-    """The first ranker's opinion of those `rows` of a batch that hold a click it knows."""
-
-    batch: Batch
-    rows: np.ndarray
-    opinion: Opinion | None
-    known: np.ndarray
-
-    def best(self, k: int, among: np.ndarray | bool = True) -> Lists:
-        batch, count = self.batch, len(self.known)
-        lists = Lists.blank(len(batch.prefixes), min(k, count))
-        if self.opinion:
-            items = np.where(batch.barred.items < count, batch.barred.items, UNKNOWN)
-            barred = Bags.of_ranges(
-                items, batch.barred.offsets[self.rows], batch.barred.offsets[self.rows + 1]
-            )
-            allowed = batch.allowed[:count] & self.known & among
-            lists.items[self.rows], lists.scores[self.rows] = self.opinion.best(
-                min(k, count), allowed, barred
-            )
-        return lists
-
-    def scores(self, items: np.ndarray) -> np.ndarray:
-        """NaN where it has no opinion."""
-        inside = np.where(items < len(self.known), items, UNKNOWN)
-        scores, inside = np.full(items.shape, np.nan), np.where(self.known[inside], inside, UNKNOWN)
-        if self.opinion and (inside != UNKNOWN).any():
-            scores[self.rows] = self.opinion.scores(inside[self.rows])
-        return np.where(inside == UNKNOWN, np.nan, scores)
 
 
 class Ranker:
@@ -122,7 +94,9 @@ class Ranker:
             )
             > 0
         )
-        if job in GOALS or (self.is_live(job) and not has_events.all()):
+        if job not in GOALS and np.count_nonzero(has_events) == len(has_events):
+            return {job: np.arange(len(has_events))} if len(has_events) else {}
+        if job in GOALS or self.is_live(job):
             is_usable = (
                 prefixes.seen != UNKNOWN if job in GOALS else self.state.observed.has_seen(prefixes.seen)
             )
@@ -139,13 +113,21 @@ class Ranker:
         }
         return {name: np.flatnonzero(rows) for name, rows in chosen.items() if rows.any()}
 
-    def warmed(self) -> "Ranker":
+    def warmed(self, for_observing: bool = False) -> "Ranker":
         """Itself, after one list for each supported job, which builds every index that they use."""
-        log = self.state.log
-        for job in supported_jobs(self.state) if len(log.items) else ():
-            self.rank(
-                replace(log.prefixes(np.zeros(1, np.int64)), stop=np.ones(1, np.int64)), 1, Request.usual(job)
-            )
+        log, ranker = self.state.log, self
+        if not len(log.items):
+            return self
+        prefixes = replace(log.prefixes(np.zeros(1, np.int64)), stop=np.ones(1, np.int64))
+        if for_observing:
+            observed, item = Observed(self.state.catalogue), self.state.catalogue.ids.ids[0]
+            observed.add([Event("session", item, "user", "click", 0)])
+            observed.visit("session")
+            ranker = Ranker(replace(self.state, observed=observed), self.first, self.memory)
+            prefixes = replace(prefixes, visitors=np.zeros(1, np.int32))
+            ranker.rank(prefixes, 1, Request(TRENDING))
+        for job in supported_jobs(self.state):
+            ranker.rank(prefixes, 1, Request.usual(job))
         return self
 
     def is_live(self, job: str) -> bool:
@@ -162,13 +144,14 @@ class Ranker:
         return self.first.known | ~self.memory.is_cold
 
     def rank(self, prefixes: Prefixes, k: int, request: Request) -> Lists:
-        lists = Lists.blank(len(prefixes), k)
-        for rows, batch in self.batches(prefixes, request, k):
-            items, scores = (
-                self._trending(batch, k) if request.job == TRENDING else self._rank(batch, k, request.job)
-            )
-            lists.items[rows], lists.scores[rows] = items, scores
-        return lists
+        def ranked(rows: slice) -> list[Lists]:
+            batches = self.batches(prefixes[rows], request, k)
+            return [self._rank(batch, k, request.job) for _, batch in batches]
+
+        parts = [lists for share in in_threads(ranked, len(prefixes)) for lists in share]
+        if len(parts) == 1:
+            return parts[0]
+        return Lists(*map(np.concatenate, zip(Lists.blank(0, k), *parts, strict=True)))
 
     def batches(self, prefixes: Prefixes, request: Request, k: int = DEPTH) -> Iterator[tuple[slice, Batch]]:
         size = min(max(_MOST_SCORES // (self.first.scores_each + 64 * k), 4), _MOST_SESSIONS)
@@ -179,7 +162,7 @@ class Ranker:
             codes = map(observed.item_code, self.state.settings.never_show)
             allowed[[code for code in codes if code != UNKNOWN]] = False
         for start in range(0, len(prefixes), size):
-            part = prefixes[start : start + size]
+            part = prefixes[start : start + size] if len(prefixes) > size else prefixes
             barred = Bags.of_ranges(part.seen, part.first, part.stop if request.exclude_seen else part.first)
             if request.exclude_history:
                 barred = barred.beside(self.memory.histories_of(part, self.state.observed).all_items())
@@ -190,7 +173,7 @@ class Ranker:
 
     def candidates(self, batch: Batch, job: str, plan: Plan, k: int = 0) -> tuple[Candidates, Lists]:
         """The candidates, and the first ranker's best `k`, or more."""
-        first = self._first_pass(batch, job)
+        first = FirstPass.of(self.first, batch, job)
         proposed = [
             first.best(_COLD_DEPTH, self.memory.is_cold).items if name == "cold" else SOURCES[name](batch)
             for name in (*plan.sources, *(_LIVE_SOURCES if self.is_live(job) else ()))
@@ -198,19 +181,19 @@ class Ranker:
         best = first.best(k if plan is NETWORK_ALONE else max(k, DEPTH))
         head = Lists(best.items[:, :DEPTH], best.scores[:, :DEPTH])
         scores = np.where(head.items == UNKNOWN, np.nan, head.scores)
-        if not any((items != UNKNOWN).any() for items in proposed):
+        items = np.concatenate([head.items, *proposed], axis=1)
+        if not np.count_nonzero(items[:, scores.shape[1] :] != UNKNOWN):
             return Candidates(batch, head.items, scores), best
-        items = np.hstack([head.items, *proposed])
-        others = packed(
-            items[:, scores.shape[1] :], admitted(items, batch.allowed, batch.barred)[:, scores.shape[1] :]
-        )
-        return Candidates(
-            batch, np.hstack([head.items, others]), np.hstack([scores, first.scores(others)])
-        ), best
+        # The head is admitted whole, and its padding can only be at its end, so it keeps its places.
+        items = first_admitted(items, batch.allowed, batch.barred, items.shape[1])
+        if items.shape[1] < scores.shape[1] or np.count_nonzero(head.items[:, -1:] == UNKNOWN):
+            return Candidates(batch, items, first.scores(items)), best
+        others = first.scores(items[:, scores.shape[1] :])
+        return Candidates(batch, items, np.concatenate([scores, others], axis=1)), best
 
     def given(self, batch: Batch, job: str, items: np.ndarray) -> Candidates:
         """These [requests, n] items as the candidates."""
-        return Candidates(batch, items, self._first_pass(batch, job).scores(items))
+        return Candidates(batch, items, FirstPass.of(self.first, batch, job).scores(items))
 
     def scores(self, found: Candidates, job: str) -> np.ndarray:
         scores = self.trained_scores(found, job)
@@ -222,13 +205,10 @@ class Ranker:
 
     def log_odds(self, found: Candidates, job: str, trained: np.ndarray) -> np.ndarray:
         """The trained scores, or recent popularity for a session of which only observed events know."""
-        if job not in ("next", "new", TRENDING):
-            return trained
-        is_blind = np.isnan(found.first_scores).all(axis=1, keepdims=True)
-        if not is_blind.any():
+        if job not in ("next", "new", TRENDING) or not np.count_nonzero(found.is_blind):
             return trained
         popular = np.log(found.of_items(self.memory.shares) + 0.1 / (len(self.state.log.items) + 1))
-        return np.where(is_blind & (found.items != UNKNOWN), popular, trained)
+        return np.where(found.is_blind & (found.items != UNKNOWN), popular, trained)
 
     def trained_scores(self, found: Candidates, job: str) -> np.ndarray:
         """Without what has been observed since."""
@@ -267,6 +247,9 @@ class Ranker:
         return np.where(items == UNKNOWN, -np.inf, np.where(np.isnan(scores), below, scores))
 
     def _rank(self, batch: Batch, k: int, job: str) -> Lists:
+        if job == TRENDING:
+            found = self.trending_candidates(batch, k)
+            return _top(found.items, self.scores(found, job).astype(float), k)
         found, best = self.candidates(batch, job, self.plan(job), k)
         items, scores = found.items, self.scores(found, job).astype(float)
         if best.items.shape[1] > DEPTH:
@@ -277,20 +260,16 @@ class Ranker:
                     _lowest(scores) - np.nan_to_num(best.scores[:, DEPTH - 1 : DEPTH], neginf=0) - 1e-3
                 )
             items, scores = _joined(batch, items, scores, best.items[:, DEPTH:], tail)
-        if ((items != UNKNOWN).sum(axis=1) < k).any():
+        if np.minimum.reduce(np.add.reduce(items != UNKNOWN, axis=1)) < k:
             rest = batch.leading(self._fillers(), k + items.shape[1])
             below = _lowest(scores) - 1 - (rest != UNKNOWN).cumsum(axis=1) / len(batch.allowed)
             items, scores = _joined(batch, items, scores, rest, below)
         return _top(items, scores, k)
 
-    def _trending(self, batch: Batch, k: int) -> Lists:
-        found = self.trending_candidates(batch, k)
-        return _top(found.items, self.scores(found, TRENDING), k)
-
     def trending_candidates(self, batch: Batch, k: int) -> Candidates:
         if self.is_live(TRENDING):
             items = np.hstack([batch.leading(self._fillers(), max(k, DEPTH)), SOURCES["rising"](batch)])
-            items = packed(items, admitted(items, batch.allowed, batch.barred))
+            items = first_admitted(items, batch.allowed, batch.barred, items.shape[1])
         else:
             items = batch.leading(self._fillers(), k)
         return Candidates(batch, items, np.full(items.shape, np.nan))
@@ -300,18 +279,6 @@ class Ranker:
         if len(self._every_item) != (count := self.state.observed.item_count):
             self._every_item = np.append(self.memory.trending, np.arange(self.memory.item_count, count))
         return self._every_item
-
-    def _first_pass(self, batch: Batch, job: str) -> _FirstPass:
-        prefixes, known = batch.prefixes, self.first.known
-        if job in HOME_JOBS:
-            # The user's latest events stand in for a session.
-            histories, users = batch.histories, prefixes.users
-            items, earlier = histories.trained_items, np.full(len(users), NONE)
-            prefixes = Prefixes(
-                items, histories.first, histories.stop, users, earlier, histories.log.kinds, items
-            )
-        rows = np.flatnonzero(prefixes.known_clicks(known) * (job != TRENDING))
-        return _FirstPass(batch, rows, self.first.read(prefixes[rows]) if len(rows) else None, known)
 
 
 def _lowest(scores: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ class Reranker:
 
     def __init__(self, plan: Plan, arrays: dict[str, np.ndarray]) -> None:
         self.plan, self._arrays, self.centre = plan, arrays, arrays["centre"]
+        self.ceilings = np.array(plan.ceilings, F32)
         try:
             weights = arrays["hidden.weight"] * arrays["scale"]
             self._hidden = as_panels(weights, arrays["hidden.bias"] - (weights * self.centre).sum(axis=1))
@@ -56,7 +57,7 @@ class Reranker:
             ),
             len(new),
         )
-        if cold.any():
+        if np.count_nonzero(cold):
             old = np.where(real, evidence[..., PRIOR], -np.inf)
             before, after = (
                 np.logaddexp.reduce(np.where(cold, -np.inf, part), 1, keepdims=True) for part in (old, new)

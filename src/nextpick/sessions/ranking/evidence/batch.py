@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from nextpick.core.lazy import lazy
 from nextpick.core.top_k import top_k_rows
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.live.observed import Observed
-from nextpick.sessions.ranking.bags import Bags, admitted, taken
+from nextpick.sessions.ranking.bags import Bags, admitted, first_admitted, taken
 from nextpick.sessions.ranking.evidence import habits
 from nextpick.sessions.ranking.evidence.fresh import Fresh
 from nextpick.sessions.ranking.evidence.habits import Histories
@@ -31,20 +31,20 @@ class Batch:
     allowed: np.ndarray  # a mask of the catalogue, and then of the requests' items outside it
     barred: Bags
 
-    @cached_property
+    @lazy
     def session(self) -> Bags:
         prefixes, fading = self.prefixes, 0.0 if self.as_sets else _SESSION_FADING
         return Bags.of_latest(prefixes.items, prefixes.first, prefixes.stop, _SESSION_ITEMS, fading)
 
-    @cached_property
+    @lazy
     def histories(self) -> Histories:
         return self.memory.histories_of(self.prefixes, self.observed)
 
-    @cached_property
+    @lazy
     def history(self) -> Bags:
         return self.histories.latest_items(_HISTORY_ITEMS, _HISTORY_FADING)
 
-    @cached_property
+    @lazy
     def fresh(self) -> Fresh:
         return Fresh.of(self.observed, self.prefixes, self.histories, self.as_sets, self.memory.has_sales)
 
@@ -59,11 +59,8 @@ class Batch:
         return strongest(bags, links, most, self.allowed, self.barred).padded()
 
     def leading(self, order: np.ndarray, most: int) -> np.ndarray:
-        """[requests, n] items, among which each row has the first `most` of `order` that are open to it."""
-        order = order[self.allowed[order]][: most + self.barred.sizes.max(initial=0)]
-        rows = np.tile(order, (len(self.prefixes), 1))
-        kept = admitted(rows, self.allowed, self.barred)
-        return np.where(kept & (kept.cumsum(axis=1) <= most), rows, UNKNOWN)
+        """[requests, n] the first `most` items of `order` that are open to each request."""
+        return first_admitted(order[None], self.allowed, self.barred, most)
 
 
 def _rare_own(batch: Batch) -> np.ndarray:

@@ -7,10 +7,10 @@ of no shop.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
+from nextpick.core.lazy import lazy
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.ranking.bags import Bags
 from nextpick.sessions.ranking.evidence import actions, habits
@@ -36,48 +36,62 @@ class Candidates:
         return np.concatenate(self.parts(groups), axis=2, dtype=np.float32)
 
     def parts(self, groups: Sequence[str]) -> list[np.ndarray]:
-        return [np.atleast_3d(GROUPS[name](self)) for name in groups]
+        parts = (GROUPS[name](self) for name in groups)
+        return [part if part.ndim == 3 else part[..., None] for part in parts]
 
-    @cached_property
+    @lazy
     def inside(self) -> np.ndarray:
         """The items, with UNKNOWN for those outside the catalogue."""
         return np.where(self.items < self.batch.memory.item_count, self.items, UNKNOWN)
 
     def of_items(self, table: np.ndarray) -> np.ndarray:
         """The candidates' rows of a table, with zeros for those outside the catalogue."""
-        rows = table[self.inside]
-        rows[self.inside == UNKNOWN] = 0
+        rows = table.take(self.inside, axis=0)
+        if len(self._outside[0]):
+            rows[self._outside] = 0
         return rows
 
-    @cached_property
+    @lazy
+    def _outside(self) -> tuple[np.ndarray, ...]:
+        return (self.inside == UNKNOWN).nonzero()
+
+    @lazy
+    def is_scored(self) -> np.ndarray:
+        return self.first_scores == self.first_scores
+
+    @lazy
+    def is_blind(self) -> np.ndarray:
+        """[requests, 1] whether the first ranker has no opinion at all."""
+        return ~np.logical_or.reduce(self.is_scored, axis=1, keepdims=True)
+
+    @lazy
     def network(self) -> np.ndarray:
         """The first ranker's scores, and just under their lowest for the items that it does not know."""
-        lowest = np.nan_to_num(np.fmin.reduce(self.first_scores, axis=1, keepdims=True))
-        return np.where(np.isnan(self.first_scores), lowest - 0.01, self.first_scores)
+        lowest = np.where(self.is_blind, 0, np.fmin.reduce(self.first_scores, axis=1, keepdims=True))
+        return np.where(self.is_scored, self.first_scores, lowest - 0.01)
 
-    @cached_property
+    @lazy
     def behind(self) -> np.ndarray:
         """How far each is below the first ranker's best."""
-        return self.network - self.network.max(axis=1, keepdims=True)
+        return self.network - np.maximum.reduce(self.network, axis=1, keepdims=True)
 
-    @cached_property
+    @lazy
     def steps(self) -> np.ndarray:
         return self.batch.memory.steps(self.batch.prefixes, self.inside)
 
-    @cached_property
+    @lazy
     def actions(self) -> np.ndarray:
         prefixes = self.batch.prefixes
         return actions.count_actions(prefixes.seen, prefixes.kinds, prefixes.first, prefixes.stop, self.items)
 
-    @cached_property
+    @lazy
     def habits(self) -> np.ndarray:
         return self.batch.histories.count(self.items)
 
-    @cached_property
+    @lazy
     def popularity(self) -> np.ndarray:
         """From 0 to 1."""
-        shares = self.batch.memory.shares
-        return self.of_items(shares) / max(shares.max(initial=0), 1e-9)
+        return self.of_items(self.batch.memory.shares) / self.batch.memory.largest_share
 
     def strengths(self, bags: str, links: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`link_strengths` from the batch's `session` or `history`."""
@@ -97,30 +111,35 @@ class Candidates:
 
 
 def _logs(counts: np.ndarray) -> np.ndarray:
-    return np.log(counts + 1)  # several times faster than log1p
+    shifted = counts + 1
+    return np.log(shifted, out=shifted)  # several times faster than log1p
 
 
 def _columns(*columns: np.ndarray) -> np.ndarray:
-    return np.stack(np.broadcast_arrays(*columns), axis=2)
+    """The first is [requests, n], and any other may be [requests, 1]."""
+    stacked = np.empty((*columns[0].shape, len(columns)), np.float32)
+    for place, column in enumerate(columns):
+        stacked[..., place] = column
+    return stacked
 
 
 def _links(bags: str, links: str) -> Callable[[Candidates], np.ndarray]:
     def group(found: Candidates) -> np.ndarray:
         sums, peaks, _ = found.strengths(bags, links)
-        sizes = getattr(found.batch, bags).sizes[:, None].clip(min=1)
+        sizes = np.maximum(getattr(found.batch, bags).sizes, 1)[:, None]
         return np.arcsinh(_columns(sums, peaks, sums / sizes) / _LINK_UNIT)
 
     return group
 
 
 def _standing(found: Candidates) -> np.ndarray:
-    memory, scored = found.batch.memory, ~np.isnan(found.first_scores)
-    trained, is_cold = found.of_items(memory.state.clicks > 0), found.of_items(memory.is_cold)
+    memory = found.batch.memory
+    trained, is_cold = found.of_items(memory.is_trained), found.of_items(memory.is_cold)
     sizes = np.log1p(found.batch.session.sizes[:, None])
     return _columns(
         found.behind,
-        scored,
-        scored.any(axis=1, keepdims=True),
+        found.is_scored,
+        ~found.is_blind,
         trained,
         is_cold | (found.inside == UNKNOWN),
         sizes,

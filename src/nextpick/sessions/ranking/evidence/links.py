@@ -7,6 +7,7 @@ from nextpick.core.top_k import fill_top
 from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.network.kernels.common import F32, inline, serial
 from nextpick.sessions.ranking.bags import Bags
+from nextpick.sessions.ranking.scratch import scratch
 
 _LINKS = 200  # kept for each item
 _SETS_READ, _LARGEST_SET = 2_000, 400
@@ -73,36 +74,55 @@ def ease_links(held: sparse.csr_array) -> sparse.csr_array:
     )
 
 
-@serial
 def strongest(bags: Bags, links: Bags, most: int, allowed: np.ndarray, barred: Bags) -> Bags:
     """For each bag, the `most` open items with the largest sums of links from its items, if above zero."""
-    rows = len(bags.offsets) - 1
-    offsets, items, sums = np.zeros(rows + 1, np.int64), [np.int32(0)][:0], [F32(0)][:0]
-    totals, met_by = np.zeros(len(allowed), F32), np.zeros(len(allowed), np.int32)
-    met, scores, places = (
-        np.empty(len(allowed), np.int32),
-        np.empty(len(allowed), F32),
-        np.empty(most, np.int32),
+    return Bags(
+        *_strongest(*bags, *links, most, allowed, barred.offsets, barred.items, scratch(len(allowed)))
     )
+
+
+@serial
+def _strongest(
+    bag_offsets: np.ndarray,
+    bag_items: np.ndarray,
+    bag_weights: np.ndarray,
+    link_offsets: np.ndarray,
+    link_items: np.ndarray,
+    link_weights: np.ndarray,
+    most: int,
+    allowed: np.ndarray,
+    barred_offsets: np.ndarray,
+    barred: np.ndarray,
+    slots: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rows, room, widest = len(bag_offsets) - 1, 0, 0
+    for row in range(rows):
+        reach = 0
+        for origin in bag_items[bag_offsets[row] : bag_offsets[row + 1]]:
+            reach += link_offsets[origin + 1] - link_offsets[origin]
+        room, widest = room + min(reach, most), max(widest, min(reach, len(allowed)))
+    offsets, items, sums = np.zeros(rows + 1, np.int64), np.empty(room, np.int32), np.empty(room, F32)
+    met, totals, places = np.empty(widest, np.int32), np.empty(widest, F32), np.empty(most, np.int32)
     for row in range(rows):
         count = 0
-        for entry in range(bags.offsets[row], bags.offsets[row + 1]):
-            for link in range(links.offsets[bags.items[entry]], links.offsets[bags.items[entry] + 1]):
-                item = links.items[link]
-                if met_by[item] != row + 1:
-                    met_by[item], met[count], totals[item] = row + 1, item, 0
-                    count += 1
-                totals[item] += bags.weights[entry] * links.weights[link]
-        for item in barred.items[barred.offsets[row] : barred.offsets[row + 1]]:
-            if item != UNKNOWN:
-                totals[item] = 0
+        for entry in range(bag_offsets[row], bag_offsets[row + 1]):
+            for link in range(link_offsets[bag_items[entry]], link_offsets[bag_items[entry] + 1]):
+                item = link_items[link]
+                if slots[item] == 0:
+                    met[count], totals[count], slots[item], count = item, 0, count + 1, count + 1
+                totals[slots[item] - 1] += bag_weights[entry] * link_weights[link]
+        for item in barred[barred_offsets[row] : barred_offsets[row + 1]]:
+            if item != UNKNOWN and slots[item]:
+                totals[slots[item] - 1] = 0
         for place, item in enumerate(met[:count]):
-            scores[place] = totals[item] if allowed[item] and totals[item] > 0 else -np.inf
-        for place in places[: fill_top(scores[:count], places)]:
-            items.append(met[place])
-            sums.append(scores[place])
-        offsets[row + 1] = len(items)
-    return Bags(offsets, np.array(items), np.array(sums))
+            slots[item] = 0
+            if not (allowed[item] and totals[place] > 0):
+                totals[place] = -np.inf
+        offsets[row + 1] = offsets[row]
+        for place in places[: fill_top(totals[:count], places)]:
+            items[offsets[row + 1]], sums[offsets[row + 1]] = met[place], totals[place]
+            offsets[row + 1] += 1
+    return offsets, items[: offsets[-1]], sums[: offsets[-1]]
 
 
 @inline
@@ -113,10 +133,14 @@ def give_slots(candidates: np.ndarray, slots: np.ndarray) -> None:
             slots[item] = place + 1
 
 
-@serial
 def link_strengths(bags: Bags, links: Bags, candidates: np.ndarray, item_count: int) -> tuple:
     """Each [bags, candidates]: the weighted sum of links from the bag, the largest, and its origin."""
-    shape, slots = (len(candidates), candidates.shape[1] + 1), np.zeros(item_count, np.int32)
+    return _link_strengths(bags, links, candidates, scratch(item_count))
+
+
+@serial
+def _link_strengths(bags: Bags, links: Bags, candidates: np.ndarray, slots: np.ndarray) -> tuple:
+    shape = len(candidates), candidates.shape[1] + 1
     sums, peaks, origins = np.zeros(shape, F32), np.zeros(shape, F32), np.full(shape, UNKNOWN, np.int32)
     for row in range(len(candidates)):
         give_slots(candidates[row], slots)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nextpick.core.threads import in_threads
 from nextpick.sessions.data.kinds import CART, CLICK, PURCHASE, UNDO
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.live import LIVE_EVENTS
@@ -19,6 +18,7 @@ from nextpick.sessions.ranking.evidence.habits import Histories
 from nextpick.sessions.ranking.evidence.links import as_bags, cosine_links, ease_links, memberships
 from nextpick.sessions.ranking.evidence.step_columns import COLUMNS
 from nextpick.sessions.ranking.evidence.step_counts import count_steps, index_clicks
+from nextpick.sessions.ranking.scratch import scratch
 from nextpick.sessions.state import State
 
 # A half-life is the share of the log that must follow an event for it to count half.
@@ -71,6 +71,14 @@ class Memory:
         """Each item's share of recent events."""
         recent = self.state.log.recent_clicks(self.item_count, _TRENDING_HALF_LIFE)
         return recent / max(recent.sum(), 1)
+
+    @cached_property
+    def largest_share(self) -> float:
+        return max(self.shares.max(initial=0), 1e-9)
+
+    @cached_property
+    def is_trained(self) -> np.ndarray:
+        return self.state.clicks > 0
 
     @cached_property
     def trending(self) -> np.ndarray:
@@ -169,13 +177,17 @@ class Memory:
         log = self.state.click_log
         known = log.items, log.starts, log.session_of_click, log.earlier, *self._click_index
         counts = np.zeros((len(candidates), 1 + candidates.shape[1], COLUMNS), F32)
-        in_threads(
-            lambda part: count_steps(
-                prefixes.items, prefixes.first[part], prefixes.stop[part], prefixes.earlier[part],
-                candidates[part], *known, counts[part],
-            ),
-            len(counts),
-        )  # fmt: skip
+        spare = scratch(self.item_count), scratch(self.item_count, F32), scratch(len(log), F32, "sessions")
+        count_steps(
+            prefixes.items,
+            prefixes.first,
+            prefixes.stop,
+            prefixes.earlier,
+            candidates,
+            *known,
+            *spare,
+            counts,
+        )
         return counts[:, 1:]
 
     @cached_property

@@ -206,11 +206,12 @@ def count_steps(
     occurrences: np.ndarray,
     offsets: np.ndarray,
     rates: np.ndarray,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    similarity: np.ndarray,
     gathered: np.ndarray,
 ) -> None:
-    """Fill `gathered`, which is [sessions, 1 + candidates, columns] zeros."""
-    slots, weights = np.zeros(len(rates), np.int32), np.zeros(len(rates), F32)
-    similarity = np.zeros(len(earlier), F32)
+    """Fill `gathered`: [sessions, 1 + candidates, columns] zeros. The three before it are scratch."""
     for g in range(len(candidates)):
         counts = gathered[g]
         give_slots(candidates[g], slots)
