@@ -167,6 +167,13 @@ def test_item_changes_take_effect_on_the_next_list(model):
     assert best not in listed(after) and "unclicked" in listed(after)
 
 
+def test_fitting_again_does_not_bring_a_forgotten_user_back(shop):
+    model = nextpick.PIAGNN(model="pop").fit(shop[0])
+    user = model.state.users.ids[0]
+    model.forget(user)
+    assert user not in model.fit(shop[0]).state.users.ids and model.forgotten.covers(user)
+
+
 def test_a_forgotten_user_leaves_the_file_and_stays_out(model, store, tmp_path):
     user = store[1]["user"].dropna()[lambda users: users.isin(model.state.users.ids)].iloc[0]
     other = next(name for name in model.state.users.ids[::-1] if name != user)

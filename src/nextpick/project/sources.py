@@ -25,7 +25,18 @@ def inspect(
     columns: Mapping[str, Any] | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """What a run would read: the columns taken, the counts, the period and the rows left out."""
+    """What a run would read. Nothing is trained.
+
+    Args:
+        clicks, ratings, items: Each a DataFrame, a path, a URL or `catalog:NAME`.
+        columns, reading: As for `PIAGNN.fit`.
+
+    Returns:
+        The columns taken, the counts, the period and the rows left out, as plain data.
+
+    >>> nextpick.inspect(clicks=clicks)["rows"] == len(clicks)
+    True
+    """
     return inspection.inspect(opened(clicks), opened(ratings), opened(items), columns, reading)
 
 

@@ -15,7 +15,18 @@ _CLASSES = {"piagnn": "PIAGNN", "larc": "LARC"}
 
 
 def load(source: str | PathLike[str]) -> Any:
-    """The PIAGNN or LARC model in a folder, or at an MLflow address such as `models:/piagnn@champion`."""
+    """Open a saved model. This never runs code from the file.
+
+    Args:
+        source: The model's folder, or an MLflow address such as `models:/piagnn@champion`.
+
+    Returns:
+        A PIAGNN or a LARC.
+
+    >>> larc.save("film_model")
+    >>> nextpick.load("film_model").kind
+    'larc'
+    """
     stored = _download(str(source)) if is_mlflow_address(source) else ModelFile.read(str(source))
     if stored.kind not in _CLASSES:
         raise NextpickError(f"{source} holds a {stored.kind!r}, which this nextpick cannot recommend with.")

@@ -131,12 +131,14 @@ class PIAGNN(Recommender):
         'Item-KNN'
         """
         # Imported here because a process that only recommends starts sooner without the readers.
+        from nextpick.formats.sources import Amended
         from nextpick.sessions import workflow
 
         how = workflow.InputOptions.given(columns, reading, sessions)
-        return self._adopt(
-            workflow.fit(*workflow.read(clicks, items, how), how.sessions, self._given_settings, self.seed)
-        )
+        forgotten = self.forgotten if "state" in vars(self) else Forgotten()
+        log = workflow.read(Amended(clicks, forgotten=forgotten) if forgotten else clicks, items, how)
+        state = workflow.fit(*log, how.sessions, self._given_settings, self.seed)
+        return self._adopt(replace(state, forgotten=forgotten))
 
     def update(
         self,
