@@ -11,8 +11,8 @@ from nextpick.sessions.evaluation.metrics import evaluate
 from nextpick.sessions.network.kernels import fused as forms
 from nextpick.sessions.settings import piagnn_settings
 from nextpick.sessions.state import State
-from nextpick.sessions.training import checkpoint
-from nextpick.sessions.training.fitting import train
+from nextpick.sessions.training import checkpoint, long_histories
+from nextpick.sessions.training.fitting import learn_period, train
 from nextpick.sessions.training.team import Team
 from nextpick.sessions.training.trainer import Trainer
 from nextpick.sessions.training.tuning import Search
@@ -98,6 +98,8 @@ def test_a_model_trained_for_a_gpu_loads_and_learns_on_a_cpu(piagnn, tmp_path):
 def test_only_long_histories_with_few_repeats_are_sampled_and_never_at_the_end(
     length, items, recipe, is_sampled, monkeypatch
 ):
+    monkeypatch.setattr(long_histories, "_FEWEST_PAIRS", 1_000)
+    monkeypatch.setattr(long_histories, "_FEWEST_WHOLE_STEPS", 2)
     numbers = np.arange(1_600)
     clicks, widths, graphs = (
         pd.DataFrame({"session": numbers // length, "item": numbers % items}),
@@ -111,8 +113,13 @@ def test_only_long_histories_with_few_repeats_are_sampled_and_never_at_the_end(
         return built
 
     monkeypatch.setattr(State, "graphs", recorded)
-    trained([(part, make_pairs(part)) for part in (clicks, clicks[:0])], recipe=recipe, batch_size=128)
+    periods = [(part, make_pairs(part)) for part in (clicks, clicks[:0])]
+    state = trained(periods, recipe=recipe, batch_size=128, window=20, embedding_rate=0.01)[0]
     assert (widths[0] < widths[-1], widths[-1]) == (is_sampled, min(length - 1, 20))
+    assert (state.settings.update_epochs, state.settings.embedding_rate) == (1 if is_sampled else 3, 0.01)
+    first_of_update = len(widths)
+    learn_period(state, periods[0], epochs=1)
+    assert widths[first_of_update] == min(length - 1, 20)
 
 
 def test_training_on_the_cpu_never_starts_cuda(periods, monkeypatch):

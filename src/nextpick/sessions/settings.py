@@ -171,7 +171,9 @@ class PIAGNNSettings(Options):
     )
     learning_rate: PositiveFloat = Field(default=0.003, description="The learning rate of the network.")
     embedding_rate: PositiveFloat = Field(
-        default=0.008, description="The learning rate of the item and user vectors."
+        default=0.008,
+        description="The learning rate of the item and user vectors. Unless you set it, it is "
+        "0.012 for long histories.",
     )
     schedule: Literal["linear", "steps"] = Field(
         default="linear",
@@ -182,7 +184,7 @@ class PIAGNNSettings(Options):
     dropout: Share = Field(
         default=0.3,
         description="The dropout on the session's item vectors and in the attention layers. Unless you "
-        "set it, it falls to 0.1 where items have many pairs each.",
+        "set it, it falls to 0.1 where items have many pairs each, and long histories get a quarter of it.",
     )
     candidate_dropout: Share = Field(
         default=0.15,
@@ -199,7 +201,9 @@ class PIAGNNSettings(Options):
         "shuffle.",
     )
     update_epochs: PositiveInt = Field(
-        default=3, description="How many passes are made over a later period, as in an update."
+        default=3,
+        description="How many passes are made over a later period, as in an update. Unless "
+        "you set it, long histories get 1.",
     )
     remembered_clicks: PositiveInt = Field(
         default=2_000_000,

@@ -18,6 +18,7 @@ from nextpick.sessions.state import State
 from nextpick.sessions.storage import group, joined
 from nextpick.sessions.training.checkpoint import Checkpoint
 from nextpick.sessions.training.growth import Period, with_period, within_memory
+from nextpick.sessions.training.long_histories import are_sampled, for_sampling
 from nextpick.sessions.training.team import join_team
 from nextpick.sessions.training.trainer import Trainer, seeded
 from nextpick.sessions.training.validation import best_epoch, choose_rule_settings, validate
@@ -25,6 +26,17 @@ from nextpick.sessions.training.validation import best_epoch, choose_rule_settin
 _CURVE_PAIRS = 10_000
 _UPDATE_RATE = 0.3
 _FEWEST_UPDATE_STEPS = 20
+
+
+def sized(given: PIAGNNSettings, training: Period) -> tuple[PIAGNNSettings, bool]:
+    """The settings for this log, and whether its histories are long enough to be sampled."""
+    events, pairs = training
+    kinds, items = kinds_of(events), events["item"][trainable(events)].nunique()
+    prefix = 0 if "in_order" in events else (pairs["target"] - pairs["first"]).median()
+    settings = given.sized_for(len(pairs), items, len(np.unique(kinds[kinds != UNDO])), prefix)
+    return (
+        (for_sampling(settings, given), True) if are_sampled(events, pairs, settings) else (settings, False)
+    )
 
 
 def train(
@@ -39,9 +51,7 @@ def train(
     """The model of the epoch that does best on validation, and the learning curves."""
     team = join_team(settings.device)
     events = training[0]
-    kinds, items = kinds_of(events), events["item"][trainable(events)].nunique()
-    prefix = 0 if "in_order" in events else (training[1]["target"] - training[1]["first"]).median()
-    settings = settings.sized_for(len(training[1]), items, len(np.unique(kinds[kinds != UNDO])), prefix)
+    kinds, (settings, is_sampled) = kinds_of(events), sized(settings, training)
     with seeded(seed):
         blank = State(settings, seed, Weights(settings), main_kind_of(kinds), "in_order" in events)
         state, pairs = with_period(blank, training, item_table)
@@ -49,7 +59,7 @@ def train(
     checks = checks[:: math.ceil(len(checks) / _CURVE_PAIRS) or 1]
     if settings.is_rule:
         return choose_rule_settings(within_memory(state), checks)
-    trainer = Trainer(state, team, settings.epochs, len(pairs), settings.batch_size)
+    trainer = Trainer(state, team, settings.epochs, len(pairs), settings.batch_size, is_sampled=is_sampled)
     key = run_key(
         settings, seed, team.size, *state.content, state.orders,
         *state.log.arrays().values(), training[1],

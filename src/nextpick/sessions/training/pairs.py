@@ -8,7 +8,6 @@ from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.state import State
 
 _MOST_LINES = 16  # of one order in one epoch, so that wholesale orders do not swamp the rest
-_LONG_PREFIX, _FEW_REPEATS = 15, 0.05
 
 
 class TrainingPairs:
@@ -37,18 +36,3 @@ class TrainingPairs:
         return (
             self._pairs if self._sets is None else replace(self._pairs, items=self._sets.shuffled(rng).items)
         )
-
-
-def has_long_histories(state: State) -> bool:
-    """Whether training may skip most of each prefix's older clicks.
-
-    The network must read ages, to know what was skipped. Repeats must be rare, or skipping would hide them.
-    """
-    settings, log = state.settings, state.log
-    if state.orders or settings.entry.family != "piagnn" or not settings.click_features or not len(log.items):
-        return False
-    places = np.arange(len(log.items)) - log.starts[log.session_of_click]
-    if places.clip(max=settings.window).mean() < _LONG_PREFIX:
-        return False
-    visits = log.session_of_click.astype(np.int64) * len(state.clicks) + log.items
-    return (np.diff(np.sort(visits)) == 0).mean() < _FEW_REPEATS

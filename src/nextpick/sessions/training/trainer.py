@@ -16,14 +16,14 @@ from nextpick.core.vocabulary import UNKNOWN
 from nextpick.sessions.data.prefixes import Prefixes
 from nextpick.sessions.network.content import Content
 from nextpick.sessions.network.dropout import dropout
-from nextpick.sessions.network.graphs import WHOLE, Sample
+from nextpick.sessions.network.graphs import WHOLE
 from nextpick.sessions.network.kernels.adam import adam_rows
 from nextpick.sessions.network.kernels.fused import has_bfloat16, use_threads
 from nextpick.sessions.network.trainable import graphs_on
 from nextpick.sessions.state import State
 from nextpick.sessions.training.candidates import CandidateSampler
+from nextpick.sessions.training.long_histories import sample_at
 from nextpick.sessions.training.loss import bpr_loss, full_loss, sampled_loss
-from nextpick.sessions.training.pairs import has_long_histories
 from nextpick.sessions.training.team import Team
 
 _NODE_MULTIPLE = 64
@@ -31,7 +31,6 @@ _FLAT_WIDTH = 256
 _WARM_UP_STEPS = 100
 _STEPS_BETWEEN_CHECKS = 50  # reading the loss waits for a GPU
 _ID_DROPOUT = 0.25
-_LATEST_CLICKS, _STRIDE, _WHOLE_SHARE = 4, 6, 0.3
 
 
 @contextmanager
@@ -56,7 +55,14 @@ class Trainer:
     """Trains `state.weights` in place, on pairs from `state.log`, `epoch_pairs` to an epoch."""
 
     def __init__(
-        self, state: State, team: Team, epochs: int, epoch_pairs: int, batch_size: int, rate: float = 1.0
+        self,
+        state: State,
+        team: Team,
+        epochs: int,
+        epoch_pairs: int,
+        batch_size: int,
+        rate: float = 1.0,
+        is_sampled: bool = False,
     ) -> None:
         self._state, self._team, self._batch_size, self._rate = state, team, batch_size, rate
         self._epoch_steps = math.ceil(epoch_pairs / batch_size)
@@ -64,7 +70,7 @@ class Trainer:
         settings, self._weights = state.settings, state.weights.trainable().to(team.device)
         self._dtype = torch.bfloat16 if settings.bfloat16 and has_bfloat16(team.device) else torch.float32
         self._sampler = CandidateSampler(state.clicks, settings.negatives)
-        self._has_long_histories = has_long_histories(state)
+        self._is_sampled = is_sampled
         self._trained = state.clicks > 0  # any other item would only ever be a wrong answer
         self._content = Content._make(torch.from_numpy(part).to(team.device) for part in state.content)
         # The dense parameters become views of one table, so one call updates them all.
@@ -114,7 +120,7 @@ class Trainer:
         settings, weights, team = self._state.settings, self._weights, self._team
         if len(weights.users):
             batch = batch.anonymised(rng.random(len(batch)) < settings.user_dropout)
-        sample = self._sample(step)
+        sample = sample_at(step, self._total_steps, settings.window) if self._is_sampled else WHOLE
         graphs = self._state.graphs(batch, self._trained, _NODE_MULTIPLE, sample)
         items, log_weights = self._sampler.draw(np.concatenate([graphs.items, batch.targets]), rng)
         users = np.unique(batch.users[batch.users != UNKNOWN])
@@ -177,15 +183,6 @@ class Trainer:
             hidden = (torch.rand(len(own), device=own.device) < _ID_DROPOUT) & content.described()
             own = own * ~hidden[:, None]
         return self._weights.item_vectors(own, content)
-
-    def _sample(self, step: int) -> Sample:
-        """Neighbouring prefixes of a long history hold the same older clicks, so each reads just a few.
-
-        The last steps read them all, as every list will.
-        """
-        if not self._has_long_histories or step > (1 - _WHOLE_SHARE) * self._total_steps:
-            return WHOLE
-        return Sample(_LATEST_CLICKS, _STRIDE, step)
 
     def _schedule(self, step: int) -> float:
         if self._state.settings.schedule == "steps":

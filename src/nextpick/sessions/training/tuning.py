@@ -14,9 +14,8 @@ from optuna.trial import TrialState
 from nextpick.core.digest import run_key
 from nextpick.core.errors import NextpickError
 from nextpick.core.progress import progress_bar
-from nextpick.sessions.data.log import trainable
 from nextpick.sessions.settings import PIAGNNSettings
-from nextpick.sessions.training.fitting import Period, train
+from nextpick.sessions.training.fitting import Period, sized, train
 from nextpick.sessions.training.validation import validation_worth
 
 _SPACE: dict[str, BaseDistribution] = {
@@ -96,9 +95,9 @@ class Search:
                     return
 
     def _try(self, deadline: float) -> Trial:
-        (clicks, pairs), is_first = self._data[0], not self.completed()
+        is_first = not self.completed()
         if is_first:
-            usual = self._given.sized_for(len(pairs), clicks["item"][trainable(clicks)].nunique(), 1)
+            usual = sized(self._given, self._data[0])[0]
             self.study.enqueue_trial(usual.model_dump(include=set(self._space)))
         trial, seen = self.study.ask(self._space), [pd.DataFrame()]
         settings = self._given.model_copy(update=trial.params)
