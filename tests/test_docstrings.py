@@ -9,6 +9,7 @@ import pytest
 
 import nextpick
 from nextpick.ratings.data.simulator import simulated_ratings
+from tests import parameter_tables
 
 _INTERNAL = {"of", "from_file", "to_file", "columns_of", "fit_cleaned"}
 PUBLIC = {
@@ -40,3 +41,7 @@ def test_a_public_call_is_described_and_its_example_runs(name, names, tmp_path, 
     example = doctest.DocTestParser().get_doctest(text, scope, name, None, 0)
     assert example.examples
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+def test_the_parameter_tables_are_those_of_the_settings():
+    assert parameter_tables.PAGE.read_text() == parameter_tables.page()

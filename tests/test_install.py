@@ -1,7 +1,6 @@
 """The package as installed from a wheel and from a git URL, in an empty folder."""
 
 import json
-import os
 import shutil
 import sys
 
@@ -30,9 +29,8 @@ def sources(tmp_path_factory):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_both_pipelines_run_in_an_empty_folder(sources, source, tmp_path, tmp_path_factory):
-    """The dependencies are this environment's. Both sources use one folder, to compile kernels only once."""
-    site = tmp_path_factory.getbasetemp() / "site"
-    shutil.rmtree(site, ignore_errors=True)
+    """The dependencies are this environment's, and so are the compiled kernels, which saves minutes."""
+    site = tmp_path_factory.mktemp("site")
     command(
         sys.executable,
         "-m",
@@ -45,9 +43,13 @@ def test_both_pipelines_run_in_an_empty_folder(sources, source, tmp_path, tmp_pa
         sources[source],
         cwd=tmp_path,
     )
-    for module in site.rglob("*.py"):
-        os.utime(module, (1e9, 1e9))
-    variables = {"cwd": tmp_path, "PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(site.with_name("kernels"))}
+    for own in (ROOT / "src").rglob("*"):
+        installed = site / own.relative_to(ROOT / "src")
+        if own.suffix == ".py":
+            shutil.copystat(own, installed)  # numba's cache goes by a file's time
+        elif own.suffix in (".nbi", ".nbc"):
+            shutil.copy(own, installed)
+    variables = {"cwd": tmp_path, "PYTHONPATH": str(site)}
     # `make test` gives each worker one thread, and users' runs have several.
     variables |= {"OMP_NUM_THREADS": "2", "NUMBA_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
     assert command(

@@ -60,6 +60,13 @@ class Amended:
         return self.log, self.journal, self.forgotten
 
 
+def without_forgotten(log: "Source", forgotten: Forgotten) -> "Source":
+    if not forgotten:
+        return log
+    log, journal, already = (log if isinstance(log, Amended) else Amended(log)).parts()
+    return Amended(log, journal, already | forgotten)
+
+
 def with_journal(log: "Source", journal: str | Path) -> Amended:
     """A source for `fit` that holds a log's rows and then those of the service's journal.
 

@@ -131,12 +131,12 @@ class PIAGNN(Recommender):
         'Item-KNN'
         """
         # Imported here because a process that only recommends starts sooner without the readers.
-        from nextpick.formats.sources import Amended
+        from nextpick.formats.sources import without_forgotten
         from nextpick.sessions import workflow
 
         how = workflow.InputOptions.given(columns, reading, sessions)
         forgotten = self.forgotten if "state" in vars(self) else Forgotten()
-        log = workflow.read(Amended(clicks, forgotten=forgotten) if forgotten else clicks, items, how)
+        log = workflow.read(without_forgotten(clicks, forgotten), items, how)
         state = workflow.fit(*log, how.sessions, self._given_settings, self.seed)
         return self._adopt(replace(state, forgotten=forgotten))
 
