@@ -67,9 +67,12 @@ def random_prefixes():
 
 
 def both_opinions(state, monkeypatch):
-    prefixes, compiled = random_prefixes(), NetworkRanker(state)
+    prefixes = random_prefixes()
+    with monkeypatch.context() as patch:
+        patch.setattr("nextpick.sessions.ranking.network._FEWEST_FOR_A_DEVICE", SESSIONS + 1)
+        compiled = NetworkRanker(state).read(prefixes)
     monkeypatch.setenv(DEVICE_VARIABLE, "cpu")
-    opinions = compiled.read(prefixes), NetworkRanker(state).read(prefixes)
+    opinions = compiled, NetworkRanker(state).read(prefixes)
     assert type(opinions[0]) is not type(opinions[1])
     return *opinions, Bags.of_ranges(prefixes.items, prefixes.first, prefixes.first + 1)
 

@@ -32,11 +32,15 @@ class NetworkRanker(FirstRanker):
             # They would tie, and flood a list. Shorter vectors split one item's chance among them.
             lengths = (1 - np.log(lookalikes) / scale).clip(min=0.1).astype(np.float32)
             self.table = aligned_copy(self.table * lengths[:, None])
-        self.shortlister = Shortlister(self.table, settings.interest, bool(scale) or not settings.interest)
+        is_bounded = bool(scale) or not settings.interest
+        self.shortlister = Shortlister(self.table, settings.interest, is_bounded)
         self._network: Any = state.weights.program() if settings.entry.family == "piagnn" else self._on("cpu")
-        self._device = self._on(name) if (name := os.environ.get(DEVICE_VARIABLE)) else None
-        if self._device:
-            self.scores_each = len(self.table) // 8  # a GPU has room for far more scores than a cache
+        self._device: Any = None
+        # With no bound, every item is scored in full, and torch's matrix products do that far sooner.
+        self._batch_device = os.environ.get(DEVICE_VARIABLE) or (None if is_bounded else "cpu")
+        if self._batch_device:
+            # A GPU has room for far more scores than a cache.
+            self.scores_each = len(self.table) // 8 if is_bounded else len(self.table)
 
     def reading(self, prefixes: Prefixes) -> tuple[Graphs, np.ndarray]:
         """The prefixes' graphs, and what `Program.read` makes of them."""
@@ -44,7 +48,8 @@ class NetworkRanker(FirstRanker):
         return graphs, self._network.read(graphs, self.vectors, users, self.state.weights.users)
 
     def read(self, prefixes: Prefixes) -> Opinion:
-        if self._device and len(prefixes) >= _FEWEST_FOR_A_DEVICE:
+        if self._batch_device and len(prefixes) >= _FEWEST_FOR_A_DEVICE:
+            self._device = self._device or self._on(self._batch_device)
             return self._device.opinion(self.state.graphs(prefixes, self.known), prefixes.users)
         return _NetworkOpinion(self, *self.reading(prefixes))
 
