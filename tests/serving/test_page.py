@@ -89,15 +89,20 @@ def titles(page, shelf):
     return page.locator(f"#{shelf} .title")
 
 
-def expect_list(page, shelf, table):
+def expect_list(page, shelf, make, *arguments, **options):
+    """The test and the server share a model, so the test waits its turn to ask for the expected list."""
+    titles(page, shelf).first.wait_for()
+    table = make(*arguments, **options)
     expect(titles(page, shelf)).to_have_text(table["title"].tolist())
     expect(page.locator(f"#{shelf} .why")).to_have_text([why for why in table.get("reason", []) if why])
+    return table
 
 
 def find(page, text):
     """The first search result's card. It must be drawn anew, which is once the typing has paused."""
-    page.get_by_label("Find an item").fill(text)
+    page.locator("#shelves section").first.wait_for()
     page.evaluate("document.getElementById('found')?.remove()")
+    page.get_by_label("Find an item").fill(text)
     page.locator("#found").wait_for()
     return page.locator("#found .card").first
 
@@ -117,20 +122,18 @@ def share_of(page, genre):
 def test_each_slot_shows_the_models_list_and_events_name_their_list(site, shop_model):
     model, user, shelf = shop_model, shop_model.state.users.ids[0], {"k": 6, "reasons": True}
     page = site.open(model)
-    expect_list(page, "trending", model.recommend([[]], **shelf))
+    expect_list(page, "trending", model.recommend, [[]], **shelf)
     page.get_by_label("User").fill(user)
-    home = model.recommend([[]], users=[user], **shelf)
-    expect_list(page, "home", home)
-    expect_list(page, "new", model.recommend([[]], users=[user], exclude_history=True, **shelf))
+    home = expect_list(page, "home", model.recommend, [[]], users=[user], **shelf)
+    expect_list(page, "new", model.recommend, [[]], users=[user], exclude_history=True, **shelf)
     assert home["reason"].any()
 
     item, title = home.loc[0, ["item", "title"]]
     titles(page, "home").first.click()
     expect(page.locator("#viewed h2")).to_have_text(title)
-    expect_list(page, "next", model.recommend([[item]], users=[user], events=[["click"]], **shelf))
-    expect_list(page, "similar", model.similar_items(item, 6))
-    together = model.complete([[item]], users=[user], **shelf)
-    expect_list(page, "together", together)
+    expect_list(page, "next", model.recommend, [[item]], users=[user], events=[["click"]], **shelf)
+    expect_list(page, "similar", model.similar_items, item, 6)
+    together = expect_list(page, "together", model.complete, [[item]], users=[user], **shelf)
 
     other = together["item"][0]
     page.locator("#together").get_by_role("button", name="Add to cart").first.click()
@@ -138,15 +141,16 @@ def test_each_slot_shows_the_models_list_and_events_name_their_list(site, shop_m
     page.locator("#viewed").get_by_role("button", name="Add to cart").click()
     expect(page.locator("#cart li")).to_have_count(2)
     page.reload()
-    expect_list(page, "together", model.complete([[other, item]], users=[user], **shelf))
+    expect_list(page, "together", model.complete, [[other, item]], users=[user], **shelf)
     visit = {"sessions": [[item, other, item]], "events": [["click", "cart", "cart"]], "users": [user]}
+    bought = model.recommend(**visit, goal="purchase", exclude_seen=False, **shelf)
     page.get_by_label("What to predict").select_option("purchase")
-    expect_list(page, "next", model.recommend(**visit, goal="purchase", exclude_seen=False, **shelf))
+    expect(titles(page, "next")).to_have_text(bought["title"].tolist())
 
     category = title.split()[0]
     find(page, category)
     matches = [row["item"] for row in page.request.get(f"{site.address}items?search={category}").json()]
-    expect_list(page, "found", model.rerank(**visit, items=[matches], reasons=True))
+    expect_list(page, "found", model.rerank, **visit, items=[matches], reasons=True)
 
     page.get_by_label(f"Remove {title}", exact=True).click()
     expect(page.locator("#cart li")).to_have_count(1)
@@ -174,6 +178,8 @@ def test_a_phone_shows_markup_as_text_and_a_double_click_is_one_click(site, shop
     expect(page.locator("#visit li span")).to_have_text([title])
     assert (page.locator("img").count(), page.title()) == (0, "nextpick")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    page.get_by_role("link", name="Your cart").click()
+    expect(page.locator("#cart")).to_be_in_viewport()
     assert [entry.item for entry in site.stored()[0]] == ["P0003"]
 
 
@@ -210,12 +216,13 @@ def test_the_user_outlasts_a_reload_and_the_tab(site, larc):
     page.evaluate("sessionStorage.clear()")  # as closing the tab does
     page.reload()
     expect(page.get_by_label("User")).to_have_value("ann")
+    expect(page.locator("#ratings b")).to_have_text(["4"])
     rate(page, find(page, "8"), 2)
     assert (larc.ratings("ann"), larc.ratings(guest)) == ({"7": 4, "8": 2}, {})
 
 
 def test_a_double_click_rates_one_film(site, larc):
-    page, first = site.open(larc), larc.recommend(["stranger"])["item"][0]
+    first, page = larc.recommend(["stranger"])["item"][0], site.open(larc)
     button = page.locator("#picks .rating button").nth(4)
     button.click()
     expect(page.locator("#ratings li")).to_have_count(1)
@@ -241,7 +248,7 @@ def test_a_rating_can_be_seen_changed_and_removed(site, larc):
     assert liked > usual >= share_of(page, "Horror")
 
     titles(page, "ratings").click()
-    expect_list(page, "similar", larc.similar_items(larc.items.ids[larc.titles.index(title)], 6))
+    expect_list(page, "similar", larc.similar_items, larc.items.ids[larc.titles.index(title)], 6)
     page.get_by_label(f"Remove {title}").click()
     expect(page.locator("#ratings")).to_contain_text("You have rated nothing")
     assert share_of(page, "Horror") == usual
@@ -256,7 +263,7 @@ def test_no_genre_is_a_reason_unless_the_user_likes_it(site, larc):
     expect(page.locator(".why")).to_have_count(0)
     page.get_by_label("User").fill("ann")
     expect(page.locator("#ratings li")).to_have_count(3)
-    expect_list(page, "picks", larc.recommend(["ann"]))
+    expect_list(page, "picks", larc.recommend, ["ann"])
     expect(page.locator(".why")).to_have_count(0)
 
 
@@ -308,7 +315,7 @@ def test_a_failure_is_in_sight_and_leaves_no_data(site, larc):
     expect(page.locator("#picks .rating button").last).to_be_enabled()
 
     page.context.set_offline(True)
-    page.locator("#picks .rating button").last.click()
+    page.locator("#picks .rating button").last.press("Enter")
     expect_problem("cannot be reached")
     page.context.set_offline(False)
     page.get_by_role("button", name="Try again").click()

@@ -1,5 +1,6 @@
 """The HTTP interface, and the routes that both families share."""
 
+from importlib.metadata import version
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -43,7 +44,13 @@ def create_app(
     (add_rating_routes if service.champion.family.takes_ratings else add_session_routes)(routes, service)
     _add_shared_routes(routes, service)
 
-    app = FastAPI(title="nextpick", docs_url=None, redoc_url=None, lifespan=lambda _: service.running())
+    app = FastAPI(
+        title="nextpick",
+        version=version("nextpick"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lambda _: service.running(),
+    )
     # The front checks the token. This only gives the reference a field for it.
     documented = [Depends(HTTPBearer(auto_error=False))] if token else []
     for router in (routes.router, search_routes(service)):

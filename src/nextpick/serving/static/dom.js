@@ -19,7 +19,8 @@ export function section(id, heading, ...children) {
 }
 
 export function card(row, open, controls) {
-  const title = button(nameOf(row), open, { className: "title", title: row.item });
+  const title = button(nameOf(row), open, { className: "title" });
+  if (row.title) title.dataset.id = row.item;
   const why = row.reason && element("p", { className: "quiet why" }, row.reason);
   const made = element("li", { className: "card" }, title, why, controls);
   made.style.setProperty("--hue", (nameOf(row).codePointAt(0) * 47) % 360);
@@ -32,9 +33,11 @@ export function shelf(id, heading, list, cardOf, ...more) {
   return section(id, heading, ...more, list.rows.length ? cards : note(list.refusal ?? "Nothing to show."));
 }
 
-/** Replace an area's sections. The keyboard keeps its place, as far as the section. */
+/** Replace an area's sections. The keyboard stays in its section, and a long list stays where it was scrolled. */
 export function fill(id, sections) {
   const focused = byId(id).querySelector("section:focus-within")?.id;
+  const scrolled = Array.from(byId(id).querySelectorAll(".lines"), (old) => [old.parentElement.id, old.scrollTop]);
   byId(id).replaceChildren(...sections.filter(Boolean));
+  for (const [owner, top] of scrolled) byId(owner)?.querySelector(".lines")?.scrollTo({ top });
   if (focused) byId(focused)?.focus({ preventScroll: true });
 }

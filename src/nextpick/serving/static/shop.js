@@ -6,7 +6,7 @@ import { cartOf, currentVisit, report, startVisit } from "./visit.js";
 import { visitor } from "./visitor.js";
 
 export const help = "Open items, fill a cart, and watch the lists change.";
-export const sideName = "Cart";
+export const sideName = "Your cart";
 export const unrecorded = "Nothing is stored, and the shop's figures stay as they are.";
 
 const SHELF = { k: 6, reasons: true };
@@ -83,7 +83,7 @@ export async function areas() {
   const visit = currentVisit();
   const viewed = visit.events.findLast((row) => row.event === "click");
   const shelves = await Promise.all([
-    viewed && section("viewed", nameOf(viewed), note(`Item ${viewed.item}`), cartButton(visit, viewed, { className: "main" })),
+    viewed && section("viewed", nameOf(viewed), viewed.title && note(`#${viewed.item}`), cartButton(visit, viewed, { className: "main" })),
     visit.events.length && has("next") && whatNext(visit),
     has("complete") && boughtTogether(visit, viewed),
     viewed && has("similar") && similar(visit, viewed),
