@@ -172,7 +172,13 @@ def test_a_phone_shows_markup_as_text_and_a_double_click_is_one_click(site, shop
     shop_model.observe_items(pd.DataFrame({"item": ["P0003", "P0004"], "title": [title, "For P0003"]}))
     site.page.set_viewport_size(PHONE)
     page = site.open(shop_model)
-    find(page, "p0003").locator(".title").dblclick(delay=150)
+    first, held = find(page, "p0003").locator(".title"), []
+    page.route("**/events", lambda route: held.append(route), times=1)  # so both clicks land on the result
+    with page.expect_request("**/events"):
+        first.dblclick()
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
     expect(page.locator("#viewed h2")).to_have_text(title)
     expect(page.locator("#viewed h2")).to_be_in_viewport()
     expect(page.locator("#visit li span")).to_have_text([title])
