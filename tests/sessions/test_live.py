@@ -111,6 +111,17 @@ def test_what_is_bought_together_is_learned_at_once(model):
     assert "brand-new" in listed(model.complete([["P0003"]], k=2))
 
 
+def test_an_unrelated_event_leaves_the_list_of_an_item_that_only_counts_know(model):
+    state = model.state
+    state.__dict__["has_vector"] = state.has_vector & (
+        np.arange(len(state.clicks)) != model.items.code("P0003")
+    )
+    state.rankers.pop("live", None)
+    before = listed(model.recommend([["P0003"]], k=5))
+    model.observe(frame([["P0200"]]))
+    assert listed(model.recommend([["P0003"]], k=5)) == before
+
+
 def test_one_visitor_cannot_move_a_list(model):
     model.observe(frame([["P0001"]]))
     before = listed(model.recommend([["P0003"], []], k=3))

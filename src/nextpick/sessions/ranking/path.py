@@ -207,8 +207,11 @@ class Ranker:
         """The trained scores, or recent popularity for a session of which only observed events know."""
         if job not in ("next", "new", TRENDING) or not np.count_nonzero(found.is_blind):
             return trained
+        is_bare = found.is_blind
+        if job in self.state.rankers:  # a ranker can start from the counts of an item that has no vector
+            is_bare = is_bare & (found.batch.prefixes.known_clicks(self._with_evidence) == 0)[:, None]
         popular = np.log(found.of_items(self.memory.shares) + 0.1 / (len(self.state.log.items) + 1))
-        return np.where(found.is_blind & (found.items != UNKNOWN), popular, trained)
+        return np.where(is_bare & (found.items != UNKNOWN), popular, trained)
 
     def trained_scores(self, found: Candidates, job: str) -> np.ndarray:
         """Without what has been observed since."""
