@@ -11,7 +11,8 @@ import pytest
 
 import nextpick
 from nextpick.core.events import Event
-from nextpick.journal.records import Entry, microseconds_of, now
+from nextpick.formats.clicks import read_clicks
+from nextpick.journal.records import Entry, content_key_of, key_of, microseconds_of, now
 from nextpick.journal.store import Journal
 from nextpick.serving import live
 
@@ -135,3 +136,32 @@ def test_a_model_that_learned_the_journal_does_not_count_it_again(serve, piagnn_
     with pytest.raises(nextpick.NextpickError, match="learned already"):
         updated.update(tmp_path / "journal.sqlite")
     assert pd.Timestamp(updated.trained_until) > pd.Timestamp(now() - 600e6, unit="us")
+
+
+def test_an_id_that_means_no_value_is_refused_before_it_is_stored(serve, piagnn_folder):
+    rows = [{"item": "null", "title": "Wrong"}, {"item": "P0000", "title": "Right"}]
+    answer = serve(piagnn_folder).put("/items", json={"items": rows})
+    assert answer.status_code == 422 and "missing value" in answer.json()["detail"]
+
+
+def test_erasing_finds_each_spelling_of_a_user_and_leaves_no_key_to_guess_from(tmp_path):
+    with closing(Journal.open(tmp_path / "journal")) as journal:
+        keys = [content_key_of("s", "A", "click", 1), key_of("event", "an id")]
+        entries = [
+            Entry("click", 1, 1, "s", user, "A", key=key)
+            for user, key in zip(["7", "7.0"], keys, strict=True)
+        ]
+        journal.append([entries])
+        assert journal.erase("7") == 2
+        assert [Entry._make(row).key for page in journal.entry_pages() for row in page] == [None, keys[1]]
+
+
+def test_a_journal_adds_the_kinds_of_event_that_a_log_lacks(tmp_path):
+    moment = pd.Timestamp("2026-06-01 12:00:01")
+    log = pd.DataFrame({"session": ["s", "s"], "item": ["B", "A"], "time": moment})
+    with closing(Journal.open(tmp_path / "journal")) as journal:
+        journal.append(
+            [[Entry(kind, moment.value // 1_000, 1, "s", None, "A") for kind in ("click", "cart")]]
+        )
+    both = read_clicks(nextpick.with_journal(log, tmp_path / "journal"))[0]
+    assert both[["item", "event"]].to_numpy().tolist() == [["B", "click"], ["A", "click"], ["A", "cart"]]

@@ -2,6 +2,7 @@
 
 import copy
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ import nextpick
 from nextpick.core.catalogue import Catalogue
 from nextpick.core.events import Event, Visit
 from nextpick.core.forgotten import Forgotten
+from nextpick.sessions.data.ledger import hashed_ids
 from nextpick.sessions.live import trail
 from nextpick.sessions.live.observed import Observed
+from nextpick.sessions.queries import Query
 from nextpick.sessions.ranking.evidence import fresh
 from nextpick.sessions.ranking.evidence.habits import Histories
 from tests.sessions.helpers import log_of, prefixes_of
@@ -180,9 +183,10 @@ def test_item_changes_take_effect_on_the_next_list(model):
 
 def test_fitting_again_does_not_bring_a_forgotten_user_back(shop):
     model = nextpick.PIAGNN(model="pop").fit(shop[0])
-    user = model.state.users.ids[0]
+    user, events = shop[0]["user"].dropna().iloc[0], len(model.state.log.items)
     model.forget(user)
-    assert user not in model.fit(shop[0]).state.users.ids and model.forgotten.covers(user)
+    assert len(model.fit(shop[0]).state.log.items) == events - (shop[0]["user"] == user).sum()
+    assert model.forgotten.covers(user)
 
 
 def test_a_forgotten_user_leaves_the_file_and_stays_out(model, store, tmp_path):
@@ -204,3 +208,38 @@ def test_a_forgotten_user_leaves_the_file_and_stays_out(model, store, tmp_path):
     model.observe_events([Event("back", "P0003", user, "click", 2**62)])
     model.forget_all(Forgotten(model.forgotten.times))
     assert not model.recommend([[]], users=[user])["fallback"].any()
+
+
+def test_a_request_that_shares_an_item_with_an_earlier_session_still_leaves_that_session_out(model):
+    model.observe(frame([["P0000", "P0024", "P0025"]], "newcomer"))
+    lists = model.recommend([["P0000"]], 1_000, ["newcomer"], exclude_history=True)
+    assert not {"P0024", "P0025"} & set(listed(lists))
+    asked = Query.of(model.state, [["P0000"], ["P0000", "P0024", "P0025"]], ["newcomer"] * 2)
+    assert model.state.observed.earlier_sessions(asked.prefixes).users.tolist() == [0]
+
+
+def test_rows_that_are_too_old_or_of_no_use_are_passed_over(model):
+    model.state.ledger.__dict__["horizon"] = LATER.value // 1_000
+    model.observe(frame([["P0003"]]))
+    model.observe(frame([["P0003"]], event="search", start=LATER + pd.Timedelta(days=1)))
+    assert model.state.observed.size == 0
+
+
+@pytest.mark.parametrize(
+    "folder", ["format_1/piagnn_default", "format_1/larc_default", "format_2/piagnn_shop"]
+)
+@pytest.mark.parametrize("new", [0, 500])
+def test_any_stored_model_takes_a_few_item_changes_or_many_new_items(folder, new):
+    model = nextpick.load(Path(__file__).parents[1] / "stored" / folder)
+    ids = [f"added{number}" for number in range(new)] or model.items.ids[:1]
+    model.observe_items(pd.DataFrame({"item": ids, "title": "Changed"}))
+    assert model.titles[model.items.code(ids[-1])] == "Changed"
+
+
+def test_a_model_that_keeps_no_users_forgets_the_sessions_named_after_one():
+    times = LATER + pd.to_timedelta(np.arange(600), unit="min")
+    clicks = pd.DataFrame({"user": np.arange(600) // 6, "item": np.arange(600) % 7, "time": times})
+    model = nextpick.PIAGNN(model="pop").fit(clicks)
+    model.forget("17.0")
+    assert len(model.state.log.items) == len(model.state.ledger.keys) == 594
+    assert hashed_ids(["17"]) not in model.state.log.names and hashed_ids(["18"]) in model.state.log.names

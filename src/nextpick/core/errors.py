@@ -12,6 +12,10 @@ class NextpickError(ValueError):
         super().__init__(redacted(message))
 
 
+class NoRowsError(NextpickError):
+    """Every row of a table was left out, each for a reason that would be no error among other rows."""
+
+
 def first_problem(error: BaseException | None) -> NextpickError | None:
     """The outermost NextpickError among `error` and its causes. Kedro wraps those that datasets raise."""
     if error is None or isinstance(error, NextpickError):

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nextpick.core.vocabulary import as_id
+from nextpick.core.vocabulary import spellings
 
 _NEVER = int(np.iinfo(np.int64).min)
 
 
 def digest_of(user: Any) -> str:
-    return hashlib.sha256(as_id(user).encode(errors="replace")).hexdigest()[:32]
+    return hashlib.sha256(spellings(user)[0].encode(errors="replace")).hexdigest()[:32]
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,7 @@ def _log_from_1(arrays: dict[str, np.ndarray]) -> int:
 def piagnn_from_2(details: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     """It has observed nothing."""
     details |= {"observed": {"strangers": [], "sessions": [], "users": []}, "relisted": None}
+    arrays["pseudonyms"] = np.zeros((0, 2), np.uint64)
     arrays["observed/events"] = np.zeros((0, 5), np.int32)
     arrays["observed/times"], arrays["observed/keys"] = np.zeros(0, np.int64), np.zeros(0, np.uint64)
     for plan in details["rankers"].values():

@@ -23,6 +23,13 @@ def as_id(value: Any) -> str:
     return str(value).strip()
 
 
+def spellings(value: Any) -> list[str]:
+    """The texts that name one id, the plainest first. A column with gaps is often exported with 7 as 7.0."""
+    text = as_id(value)
+    plain = _WHOLE.sub(r"\1", text) if "." in text else text
+    return list(dict.fromkeys([plain, text, f"{plain}.0"])) if plain.lstrip("-").isdecimal() else [text]
+
+
 class Vocabulary:
     """Distinct ids, numbered from zero in the order given."""
 

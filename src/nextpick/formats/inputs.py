@@ -10,7 +10,7 @@ from nextpick.core.catalogue import Catalogue
 from nextpick.core.provenance import Provenance
 from nextpick.formats.clicks import read_clicks
 from nextpick.formats.item_key import Logged
-from nextpick.formats.items import read_items
+from nextpick.formats.items import ItemRows, read_items
 from nextpick.formats.options import Columns, Reading
 from nextpick.formats.ordering import USUAL_GAP_MINUTES
 from nextpick.formats.ratings import read_ratings
@@ -58,12 +58,15 @@ def read_rating_input(
     return _completed(log, provenance, items, columns, reading, USUAL_GAP_MINUTES, announce)
 
 
-def read_later_items(items: Source, catalogue: Catalogue, columns: Columns, reading: Reading) -> pd.DataFrame:
+def read_later_items(
+    items: Source, catalogue: Catalogue, columns: Columns, reading: Reading, takes_any: bool = False
+) -> pd.DataFrame:
     """An item table that comes with no log, for a model that has this catalogue."""
     ids = catalogue.ids.ids
-    return read_items(items, columns, reading, logged=Logged(pd.Series(ids, dtype="category"), learned=ids))[
-        0
-    ]
+    if isinstance(items, ItemRows):
+        return items.typed()
+    logged = Logged(pd.Series(ids, dtype="category"), learned=ids, takes_any=takes_any)
+    return read_items(items, columns, reading, logged=logged)[0]
 
 
 def _completed(

@@ -26,6 +26,7 @@ class Logged:
     items: pd.Series
     name: str = ""
     learned: Sequence[str] = ()  # in an update, the items that the model has
+    takes_any: bool = False  # whether the table may hold new items alone, however many
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -91,7 +92,7 @@ def _differ(first: Cells, second: Cells) -> bool:
     )
 
 
-def refuse_poor_match(ids: pd.Series, key: str, logged: Logged, is_update: bool) -> None:
+def refuse_poor_match(ids: pd.Series, key: str, logged: Logged) -> None:
     """Another catalogue's items would fill the lists."""
     share = logged.share_in(one_array(ids))
     known = logged.items.cat.categories
@@ -99,7 +100,7 @@ def refuse_poor_match(ids: pd.Series, key: str, logged: Logged, is_update: bool)
     is_partial = (ids.isin(known) | ids.isin(logged.learned)).mean() >= 0.5 or len(ids) < LEAST_MATCH * len(
         logged.learned
     )
-    if share >= LEAST_MATCH or (is_update and is_partial):
+    if share >= LEAST_MATCH or logged.takes_any or (len(logged.learned) and is_partial):
         return
     strangers = known[~known.isin(ids)]
     held = f"only {len(known) - len(strangers):,}" if len(strangers) < len(known) else "none"

@@ -122,8 +122,10 @@ def _followed_by(log: pd.DataFrame, provenance: Provenance, rows: pd.DataFrame, 
             )
         events = _events(rows, has_sessions="session" in log)
         key = ["session" if "session" in log else "user", "item", "time"]
-        is_logged = pd.MultiIndex.from_frame(events[key]).isin(pd.MultiIndex.from_frame(log[key]))
         clicks = log if "event" in log else log.assign(event=pd.Categorical(["click"] * len(log), KINDS))
+        if "event" in log or (events["event"] == "click").any():  # else the log's rows may be of any kind
+            key.append("event")
+        is_logged = pd.MultiIndex.from_frame(events[key]).isin(pd.MultiIndex.from_frame(clicks[key]))
         both = pd.concat([clicks, events[~is_logged]], ignore_index=True)
         if "order" in both:
             both["order"] = both["order"].fillna(0)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextpick.core.errors import NextpickError
+from nextpick.core.errors import NoRowsError
 from nextpick.core.provenance import Provenance
 from nextpick.formats.cells import Cells, one_array
 from nextpick.formats.options import Columns, FirstLog, Reading, options_to_store
@@ -52,7 +52,7 @@ class Rows:
             self.removed[rule] += int(unwanted.sum())
             if unwanted.all():
                 reasons = "; ".join(f"{reason}: {count:,}" for reason, count in self.removed.items())
-                raise NextpickError(f"No usable row is left ({reasons}). {' '.join(self.notes)}")
+                raise NoRowsError(f"No usable row is left ({reasons}). {' '.join(self.notes)}")
             positions = np.flatnonzero(unwanted)
             for role, cells in self.cells.items():
                 self.cells[role] = cells.without(positions)

@@ -17,7 +17,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from nextpick.core.errors import NextpickError
+from nextpick.core.errors import NextpickError, NoRowsError
 from nextpick.core.forgotten import Forgotten
 from nextpick.core.redaction import redacted
 from nextpick.formats import histories, netflix, typed
@@ -151,7 +151,8 @@ def explaining(name: str) -> Iterator[None]:
     try:
         yield
     except NextpickError as error:
-        raise NextpickError(str(error) if name in str(error).split(": ")[0] else f"{name}: {error}") from None
+        kind = NoRowsError if isinstance(error, NoRowsError) else NextpickError
+        raise kind(str(error) if name in str(error).split(": ")[0] else f"{name}: {error}") from None
     except UnicodeError as error:
         raise NextpickError(
             f"{name}: It is not {getattr(error, 'encoding', 'plain')} text throughout. Save it as UTF-8."

@@ -12,6 +12,7 @@ DAY = 86_400 * SECOND
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 Cell = str | list[str] | None
+FROM_CONTENT = "~"  # how `content_key_of` marks its keys
 
 
 class Entry(NamedTuple):
@@ -64,6 +65,11 @@ def microseconds_of(iso: str | None) -> int:
     """A time with no zone is in UTC. None gives 0."""
     moment = datetime.fromisoformat(iso) if iso else _EPOCH
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def content_key_of(*parts: object) -> str:
+    """The key of an entry that came with no id. Guessing could reveal its content, so erasing removes it."""
+    return FROM_CONTENT + key_of(*parts)
 
 
 def key_of(*parts: object) -> str:

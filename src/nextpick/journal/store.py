@@ -8,11 +8,13 @@ from typing import Any, Self
 
 from nextpick.core.errors import NextpickError
 from nextpick.core.forgotten import Forgotten, digest_of
+from nextpick.core.vocabulary import spellings
 from nextpick.journal import schema
 from nextpick.journal.database import PATIENCE, Database, JournalError, SQLite, database_at
 from nextpick.journal.records import (
     ERASED,
     FORGETTING,
+    FROM_CONTENT,
     ITEMS,
     RATING,
     UNRATING,
@@ -21,7 +23,7 @@ from nextpick.journal.records import (
     Entry,
     ItemChange,
     ShownList,
-    key_of,
+    content_key_of,
     now,
 )
 
@@ -155,6 +157,11 @@ class Journal:
 
         Deleting would make SQLite move other users' rows, and leave copies that a later erasure would miss.
         """
+        count = sum(map(self._erase, spellings(user)))
+        self._database.drop_old_versions()
+        return count
+
+    def _erase(self, user: str) -> int:
         whose = {"user": user, "person": digest_of(user)}
         sessions = """SELECT session FROM nextpick_entries WHERE "user" = ? AND session IS NOT NULL
             UNION SELECT session FROM nextpick_lists WHERE person = ? AND session IS NOT NULL"""
@@ -162,7 +169,8 @@ class Journal:
             "nextpick_entries": (
                 "user",
                 f"kind = '{ERASED}', session = NULL, \"user\" = NULL, item = NULL, rating = NULL, "
-                "list_id = NULL, person = NULL",
+                f"list_id = NULL, person = NULL, "
+                f"key = CASE WHEN substr(key, 1, 1) = '{FROM_CONTENT}' THEN NULL ELSE key END",
             ),
             "nextpick_lists": ("person", "session = NULL, person = NULL, items = '[]'"),
         }
@@ -178,7 +186,6 @@ class Journal:
                 for places, numbers in _in_chunks([number for (number,) in found]):
                     self._database.change(f"UPDATE {table} SET {blank} WHERE number IN ({places})", numbers)
                 count += len(found) * (table == "nextpick_entries")
-        self._database.drop_old_versions()
         return count
 
     def _insert(self, insertions: Iterable[tuple[str, list]]) -> int:
@@ -207,7 +214,7 @@ class Journal:
         latest = Entry._make(found[0]) if found else Entry("", 0, 0)
         if not entry.key and _content(latest) == _content(entry):
             return latest
-        key = entry.key or key_of(*_content(entry), latest.number)
+        key = entry.key or content_key_of(*_content(entry), latest.number)
         return entry._replace(time=max(entry.time, latest.time + 1), key=key)
 
     def _pages(self, select: str) -> Iterator[list[tuple]]:

@@ -9,10 +9,8 @@ from nextpick.core.identity import Identity
 from nextpick.core.provenance import Provenance
 from nextpick.core.strays import settled_end
 from nextpick.core.vocabulary import Vocabulary
-from nextpick.formats.inputs import read_rating_input
-from nextpick.formats.item_key import Logged
-from nextpick.formats.items import read_items
-from nextpick.formats.options import Columns, FirstLog, Reading
+from nextpick.formats.inputs import read_later_items, read_rating_input
+from nextpick.formats.options import Columns, Reading
 from nextpick.formats.sources import Source
 from nextpick.ratings.automaton.audience import Audience
 from nextpick.ratings.automaton.learning import Automaton, everyones_mix
@@ -59,12 +57,11 @@ def read(
 
 def read_item_changes(items: Source, fitted: Fitted) -> pd.DataFrame:
     """Rows for a fitted model's item table, read as its first table was."""
-    options, ids = fitted.input_options, fitted.catalogue.ids.ids
-    columns, reading = Columns.parse(options["columns"]), Reading.parse(options["reading"])
-    reading = reading.model_copy(update={"first_log": reading.first_log or FirstLog()})
-    return read_items(items, columns, reading, logged=Logged(pd.Series(ids, dtype="category"), learned=ids))[
-        0
-    ]
+    columns, reading = (
+        Columns.parse(fitted.input_options["columns"]),
+        Reading.parse(fitted.input_options["reading"]),
+    )
+    return read_later_items(items, fitted.catalogue, columns, reading, takes_any=True)
 
 
 def simulate(seed: int) -> Input:

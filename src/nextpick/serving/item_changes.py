@@ -9,6 +9,7 @@ import pandas as pd
 from nextpick.core.catalogue import ATTRIBUTE
 from nextpick.core.errors import NextpickError
 from nextpick.core.vocabulary import as_id
+from nextpick.formats.cells import MISSING
 from nextpick.formats.items import ItemRows
 from nextpick.journal.records import Cell, ItemChange
 
@@ -19,6 +20,7 @@ _USUAL_NAMES = {
     "year": ("year",),
 }
 _MOST_COLUMNS = 200
+_NO_IDS = set(MISSING.to_pylist())
 
 
 def cells_by_item(rows: list[dict[str, Any]], own_names: Mapping[str, str]) -> dict[str, dict[str, Cell]]:
@@ -32,6 +34,8 @@ def cells_by_item(rows: list[dict[str, Any]], own_names: Mapping[str, str]) -> d
         item = row[key] if key else None
         if not (isinstance(item, str) and 0 < len(item.strip()) <= 500):
             raise NextpickError('Each row needs its id as "item", such as {"item": "A", "in_stock": false}.')
+        if item.strip() in _NO_IDS:
+            raise NextpickError(f"{item!r} stands for a missing value, so it cannot be an item's id.")
         if len(row) == 1:
             raise NextpickError(f"The row of {item!r} says nothing but its id.")
         for name, value in row.items():

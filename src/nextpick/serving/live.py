@@ -141,10 +141,22 @@ class LiveSessions(Live):
     def _remembered_entries(self) -> int:
         return LIVE_EVENTS
 
+    @cached_property
+    def _learned_orders(self) -> set[str | None]:
+        return set()
+
     def _observe(self, entries: list[Entry]) -> None:
         until, saved_at = microseconds_of(self.model.trained_until), self._saved_at
         events = (entry for entry in entries if entry.kind in EVENT_KINDS)
-        for counted, run in groupby(events, lambda entry: entry.received > saved_at or entry.time > until):
+
+        def counts(entry: Entry) -> bool:
+            # An order is dated by its first line, so its later lines may seem to follow the training.
+            is_later = entry.time > until and entry.session not in self._learned_orders
+            if entry.time == until and self.model.state.orders:
+                self._learned_orders.add(entry.session)
+            return entry.received > saved_at or is_later
+
+        for counted, run in groupby(events, counts):
             self.model.observe_events(
                 [Event(e.session, e.item, e.user, e.kind, e.time) for e in run],  # type: ignore[arg-type]
                 counted,

@@ -26,7 +26,8 @@ _BY_VISITOR = f"""
 WITH shown AS (
     SELECT *, coalesce('u' || person, 's' || session) AS visitor FROM lists WHERE visitor IS NOT NULL
 ), acts AS (
-    SELECT number, kind, received, session, item, list_id, left(sha256("user"), 32) AS person
+    SELECT number, kind, received, session, item, list_id,
+        left(sha256(regexp_replace("user", '^(-?[0-9]+)[.]0+$', '\\1')), 32) AS person
     FROM entries WHERE kind IN {_KINDS}
 ), offers AS (
     SELECT list_id, time, session, person, unnest(from_json(items, '["VARCHAR"]')) AS item FROM shown
@@ -149,6 +150,8 @@ def _share(rate: Estimate) -> str:
 def _verdict(kind: str, difference: Estimate) -> str:
     if math.isinf(difference.error):
         return f"{kind.capitalize()} rate: there are too few visitors to tell."
+    if difference.error == 0:
+        return f"{kind.capitalize()} rate: there are too few such events to tell."
     better = "challenger" if difference.mean > 0 else "champion"
     verdict = "no clear difference" if difference.is_tie else f"the {better} is better"
     mean, low, high = (

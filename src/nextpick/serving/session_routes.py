@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nextpick.core.events import Visit
-from nextpick.journal.records import Entry, key_of, now
+from nextpick.journal.records import Entry, content_key_of, key_of, now
 from nextpick.serving import schemas
 from nextpick.serving.answers import list_of
 from nextpick.serving.front import Routes
@@ -23,7 +23,7 @@ def add_session_routes(routes: Routes, service: Service) -> None:
             if event.event_id:
                 key = key_of("event", event.event_id)
             elif event.time is not None:
-                key = key_of(session, event.item, kind, event.time)
+                key = content_key_of(session, event.item, kind, event.time)
             # A client's clock that runs ahead must not make everyone else's events look old.
             time = received + place if event.time is None else min(event.time, received + place)
             entries.append(Entry(kind, time, received, session, user, event.item, None, event.list_id, key))

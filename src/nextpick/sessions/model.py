@@ -226,7 +226,7 @@ class PIAGNN(Recommender):
         from nextpick.sessions.input_options import InputOptions
 
         how = InputOptions.given(columns, reading, None).over(self.state.input_options)
-        table = read_later_items(items, self.catalogue, how.columns, how.reading)
+        table = read_later_items(items, self.catalogue, how.columns, how.reading, takes_any=True)
         self.state.observed.relist(self.catalogue.extended(table=table))
 
     def visit(self, session_id: Any) -> Visit:

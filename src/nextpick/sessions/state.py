@@ -46,6 +46,8 @@ class State:
     input_options: dict[str, dict[str, Any]] = field(default_factory=dict)  # how its log was read and cut
     input_summary: dict[str, Any] | None = None
     identity: Identity = field(default_factory=Identity)
+    # [n, 2] in a model that keeps no users: a session's name that is a hash of one, and their digest's start
+    pseudonyms: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.uint64))
     forgotten: Forgotten = field(default_factory=Forgotten)
     observed: Observed = field(default_factory=lambda: Observed(Catalogue()))
 

@@ -50,7 +50,12 @@ def to_file(state: State) -> ModelFile:
         },
         **{f"ranker.{job}": ranker.arrays() for job, ranker in state.rankers.items()},
     }
-    return ModelFile(KIND, details, arrays | {"clicks": state.clicks} | joined(groups), state.identity)
+    return ModelFile(
+        KIND,
+        details,
+        arrays | {"clicks": state.clicks, "pseudonyms": state.pseudonyms} | joined(groups),
+        state.identity,
+    )
 
 
 def from_file(stored: ModelFile) -> State:
@@ -69,6 +74,7 @@ def from_file(stored: ModelFile) -> State:
         weights=Weights.from_arrays(settings, group(arrays, "weights")),
         catalogue=catalogue,
         clicks=arrays["clicks"],
+        pseudonyms=arrays["pseudonyms"],
         titles=TitleFeatures(details["words"], **group(arrays, "titles")),
         users=Vocabulary(details["users"]),
         log=SessionLog(**group(arrays, "log")),

@@ -35,7 +35,7 @@ def with_keys(events: pd.DataFrame) -> pd.DataFrame:
     return events.assign(key=keys, name=names)
 
 
-def hashed_ids(ids: Sequence[str] | pd.Index) -> np.ndarray:
+def hashed_ids(ids: Sequence[str] | pd.Index | np.ndarray) -> np.ndarray:
     return pd.util.hash_array(np.asarray(ids, object), categorize=False)
 
 

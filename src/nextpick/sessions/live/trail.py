@@ -124,19 +124,20 @@ def earlier_events(
 ) -> np.ndarray:
     """[events, 2] a request and an event of its user's other sessions. Each request's are newest first.
 
-    A request names no session, so the user's latest is taken for its own if it began with one of its items.
+    A request names no session, so the user's latest is taken for its own if the request holds all its items.
     """
     events, found = trail.events, [(0, np.int64(0))][:0]
     for row, user in enumerate(users):
         session, start = NONE if user == UNKNOWN else trail.latest_sessions[user], len(found)
         while session != NONE and len(found) - start < most:
             event, mark = trail.sessions[session, LAST_EVENT], len(found)
-            opening = events[event, ITEM]
+            is_own = session == trail.latest_sessions[user]
             while event != NONE and len(found) - start < most:
                 if events[event, COUNTED]:
                     found.append((row, np.int64(event)))
-                opening, event = events[event, ITEM], events[event, PREVIOUS]
-            if session == trail.latest_sessions[user] and opening in seen[first[row] : stop[row]]:
+                is_own = is_own and events[event, ITEM] in seen[first[row] : stop[row]]
+                event = events[event, PREVIOUS]
+            if is_own:
                 del found[mark:]
             session = trail.sessions[session, EARLIER]
     pairs = np.empty((len(found), 2), np.int64)

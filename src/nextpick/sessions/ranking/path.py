@@ -165,7 +165,9 @@ class Ranker:
             part = prefixes[start : start + size] if len(prefixes) > size else prefixes
             barred = Bags.of_ranges(part.seen, part.first, part.stop if request.exclude_seen else part.first)
             if request.exclude_history:
-                barred = barred.beside(self.memory.histories_of(part, self.state.observed).all_items())
+                # Without its own events, a request is taken for none of its user's observed sessions.
+                histories = self.memory.histories_of(replace(part, stop=part.first), self.state.observed)
+                barred = barred.beside(histories.all_items())
             yield (
                 slice(start, start + size),
                 Batch(self.memory, self.state.observed, part, request.job == "basket", allowed, barred),

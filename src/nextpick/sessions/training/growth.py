@@ -10,6 +10,7 @@ from nextpick.core.catalogue import Catalogue
 from nextpick.sessions.data.archive import trimmed
 from nextpick.sessions.data.kinds import UNDO
 from nextpick.sessions.data.log import SessionLog, trainable
+from nextpick.sessions.forgetting import with_pseudonyms
 from nextpick.sessions.network.content import TitleFeatures
 from nextpick.sessions.state import State
 from nextpick.sessions.training.pairs import TrainingPairs
@@ -58,7 +59,7 @@ def with_period(state: State, period: Period, item_table: pd.DataFrame | None) -
     grown = replace(
         state, catalogue=catalogue, clicks=clicks, titles=titles, users=users, weights=weights,
         archive=archive, log=whole.only(stands), ledger=state.ledger.extended(events), links={},
-        observed=observed,
+        observed=observed, pseudonyms=with_pseudonyms(state, events),
     )  # fmt: skip
     targets = len(state.log.items) + pairs["target"].to_numpy()
     return grown, TrainingPairs(grown, len(state.log), np.cumsum(stands)[targets[stands[targets]]] - 1)
