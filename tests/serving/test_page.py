@@ -173,7 +173,8 @@ def test_a_phone_shows_markup_as_text_and_a_double_click_is_one_click(site, shop
     site.page.set_viewport_size(PHONE)
     page = site.open(shop_model)
     first, held = find(page, "p0003").locator(".title"), []
-    page.route("**/events", lambda route: held.append(route), times=1)  # so both clicks land on the result
+    # The first is held, so that both clicks land on the result.
+    page.route("**/events", lambda route: route.continue_() if held else held.append(route))
     with page.expect_request("**/events"):
         first.dblclick()
     while not held:
