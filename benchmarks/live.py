@@ -126,6 +126,10 @@ if __name__ == "__main__":
     parser.add_argument("name", choices=["news", "shop", "clothes"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--validate", action="store_true")
+    parser.add_argument("--keep", type=Path, help="a folder in which to save the fitted model")
     arguments = parser.parse_args()
     earlier, later, step = globals()[arguments.name](arguments.data, arguments.validate)
-    show(replay(PIAGNN().fit(earlier), earlier, later, step, "user" in later))
+    model = PIAGNN().fit(earlier)
+    if arguments.keep:
+        model.save(arguments.keep)
+    show(replay(model, earlier, later, step, "user" in later))
