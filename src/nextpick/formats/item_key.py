@@ -92,7 +92,7 @@ def _differ(first: Cells, second: Cells) -> bool:
     )
 
 
-def refuse_poor_match(ids: pd.Series, key: str, logged: Logged) -> None:
+def refuse_poor_match(ids: pd.Series, key: str, logged: Logged, is_update: bool) -> None:
     """Another catalogue's items would fill the lists."""
     share = logged.share_in(one_array(ids))
     known = logged.items.cat.categories
@@ -100,7 +100,7 @@ def refuse_poor_match(ids: pd.Series, key: str, logged: Logged) -> None:
     is_partial = (ids.isin(known) | ids.isin(logged.learned)).mean() >= 0.5 or len(ids) < LEAST_MATCH * len(
         logged.learned
     )
-    if share >= LEAST_MATCH or logged.takes_any or (len(logged.learned) and is_partial):
+    if share >= LEAST_MATCH or logged.takes_any or (is_update and is_partial):
         return
     strangers = known[~known.isin(ids)]
     held = f"only {len(known) - len(strangers):,}" if len(strangers) < len(known) else "none"

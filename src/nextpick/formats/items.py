@@ -87,7 +87,8 @@ def read_items(
             raise NextpickError("It has no rows.")
         table = merged_by_item(pd.concat(reader.parts, ignore_index=True))
         if logged:
-            refuse_poor_match(table["item"], rows.columns["item"][0], logged)
+            is_update = reading.first_log is not None or len(logged.learned) > 0
+            refuse_poor_match(table["item"], rows.columns["item"][0], logged, is_update)
     rows.notes[:0] = notes
     if merged := rows.count - rows.removed.total() - len(table):
         rows.removed["further rows about the same item, merged into its first"] = merged
