@@ -155,6 +155,14 @@ def test_events_count_once_and_survive_saving(model, store, tmp_path):
     pd.testing.assert_frame_equal(nextpick.load(tmp_path).recommend(asked, 300), model.recommend(asked, 300))
 
 
+def test_observed_events_that_point_outside_their_ids_are_damage(model):
+    model.observe(frame([["P0003"]]))
+    stored = model.to_file()
+    stored.arrays["observed/events"][0, trail.SESSION] = 1
+    with pytest.raises(nextpick.NextpickError, match="damaged"):
+        nextpick.PIAGNN.from_file(stored)
+
+
 def test_an_update_takes_over_the_events_that_it_trains_on(model, store):
     first, second = store[1].head(300), frame([["P0003", "brand-new"]] * 30)
     model.observe(first)
@@ -162,6 +170,7 @@ def test_an_update_takes_over_the_events_that_it_trains_on(model, store):
     model.update(first)
     counted = model.state.observed.to_stored()[1]["events"][:, trail.COUNTED]
     assert counted.tolist() == [0] * len(first) + [1] * len(second)
+    assert model.state.observed.counted == len(second)
     assert model.visit("live1-0").items == ["P0003", "brand-new"]
     model.observe(first)
     assert model.state.observed.size == len(first) + len(second)

@@ -32,9 +32,9 @@ class Observed:
     """
 
     def __init__(self, catalogue: Catalogue, most: int = LIVE_EVENTS) -> None:
-        self.catalogue, self._most = catalogue, most
+        self.catalogue, self._most, self._limit = catalogue, most, most + most // 4
         self.strangers, self.users = Vocabulary(), Vocabulary()
-        self.trail, self.size = Trail.empty(), 0
+        self.trail, self.size, self.counted = Trail.empty(), 0, 0
         self.times, self._keys = np.zeros(0, np.int64), np.zeros(0, np.uint64)
         self._names: list[str] = []  # of each session
         self._sessions: dict[str, tuple[int, int, int]] = {}  # a name's latest session, its user and its end
@@ -66,14 +66,13 @@ class Observed:
     ) -> None:
         """A session ends after a `pause` of this many microseconds, or when another user takes it over."""
         events, keys = iter(events), iter(() if keys is None else keys)
-        limit = self._most + self._most // 4
-        while chunk := list(islice(events, limit - self.size)):
+        while chunk := list(islice(events, self._limit - self.size)):
             for kind in {event.kind for event in chunk} - _KIND_CODES.keys():
                 raise NextpickError(f"An event must be one of {', '.join(KINDS)}, got {kind!r}.")
             given = [(*self._numbered(event, pause), counted) for event in chunk]
             self._append(given, [event.time for event in chunk], [next(keys, NO_KEY) for _ in chunk])
-            if self.size == limit:
-                self._keep(np.arange(limit - self._most, limit))
+            if self.size == self._limit:
+                self._keep(np.arange(self.size - self._most, self.size))
 
     def visit(self, name: str) -> Visit:
         if name not in self._sessions:
@@ -153,7 +152,17 @@ class Observed:
     def from_stored(
         cls, catalogue: Catalogue, details: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> Self:
-        observed = cls(catalogue)
+        observed, events = cls(catalogue), arrays["events"]
+        # The kernels check no bounds.
+        sizes = (
+            len(catalogue) + len(details["strangers"]),
+            len(KINDS),
+            len(details["sessions"]),
+            len(details["users"]),
+            2,
+        )
+        if len(events) >= observed._limit or ((events < [0, 0, 0, UNKNOWN, 0]) | (events >= sizes)).any():
+            raise TypeError("its observed events do not fit its ids")
         observed._restore(details, arrays)
         return observed
 
@@ -174,6 +183,7 @@ class Observed:
         self.times, self._keys = with_room(self.times, stop, 0), with_room(self._keys, stop, NO_KEY)
         self.trail.events[start:stop, : at.GIVEN] = given
         self.times[start:stop], self._keys[start:stop], self.size = times, keys, stop
+        self.counted += np.count_nonzero(self.trail.events[start:stop, at.COUNTED])
         link(self.trail, start, stop)
 
     def _keep(self, rows: np.ndarray, catalogue: Catalogue | None = None) -> None:
@@ -192,7 +202,7 @@ class Observed:
     def _restore(self, details: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         self.strangers, self.users = Vocabulary(details["strangers"]), Vocabulary(details["users"])
         self._names, self._sessions = list(details["sessions"]), {}
-        self.trail, self.size = Trail.empty(), 0
+        self.trail, self.size, self.counted = Trail.empty(), 0, 0
         self.times, self._keys = np.zeros(0, np.int64), np.zeros(0, np.uint64)
         if len(arrays["events"]):
             self._append(arrays["events"], arrays["times"], arrays["keys"])

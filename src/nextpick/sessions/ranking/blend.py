@@ -62,7 +62,7 @@ class Blend:
     def evidence(self) -> np.ndarray:
         """[requests, candidates, columns], starting with the rule."""
         found, batch = self.found, self.found.batch
-        heat = found.of_items(batch.memory.heat) * F32(0.5) ** (F32(batch.observed.size) / HALF_LIVES)
+        heat = found.of_items(batch.memory.heat) * F32(0.5) ** (F32(batch.observed.counted) / HALF_LIVES)
         heat += self.entries[..., : len(HALF_LIVES)]
         (rule, trained), earlier = self.rule(), found.habits
         columns = [
