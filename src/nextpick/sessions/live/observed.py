@@ -183,7 +183,7 @@ class Observed:
         self.times, self._keys = with_room(self.times, stop, 0), with_room(self._keys, stop, NO_KEY)
         self.trail.events[start:stop, : at.GIVEN] = given
         self.times[start:stop], self._keys[start:stop], self.size = times, keys, stop
-        self.counted += np.count_nonzero(self.trail.events[start:stop, at.COUNTED])
+        self.counted += int(self.trail.events[start:stop, at.COUNTED].sum())
         link(self.trail, start, stop)
 
     def _keep(self, rows: np.ndarray, catalogue: Catalogue | None = None) -> None:
