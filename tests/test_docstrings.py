@@ -3,6 +3,7 @@
 import copy
 import doctest
 import inspect
+import re
 
 import pandas as pd
 import pytest
@@ -33,8 +34,9 @@ def names(store, shop):
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if callable(value)])
 def test_a_public_call_is_described_and_its_example_runs(name, names, tmp_path, monkeypatch):
     text, (fitted, tables) = inspect.getdoc(PUBLIC[name]) or "", names
-    for argument in inspect.signature(PUBLIC[name]).parameters.keys() - {"self"}:
-        assert argument in text.partition("Args:")[2], argument
+    signature = inspect.signature(PUBLIC[name])
+    described = set(", ".join(re.findall(r"^ {4}\**([\w, ]+):", text, re.MULTILINE)).split(", "))
+    assert signature.parameters.keys() - {"self"} <= described
     monkeypatch.chdir(tmp_path)
     copies = {key: type(model).from_file(copy.deepcopy(model.to_file())) for key, model in fitted.items()}
     scope = {"nextpick": nextpick, "pd": pd, **tables, **copies}

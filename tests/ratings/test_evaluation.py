@@ -153,5 +153,5 @@ def test_the_default_recipe_on_half_of_movielens_1m(cleaned, real_data):
     assert metrics["rmse"] <= 0.866
     assert metrics["online_rmse"] <= 0.842
     assert metrics["precision_at_10"] >= 0.229
-    assert metrics["global_split_precision_at_10"] >= 0.316
+    assert metrics["global_split_precision_at_10"] >= 0.32
     assert metrics["global_split_returning_lead_low"] > 0

@@ -244,3 +244,15 @@ def test_a_global_model_needs_no_returning_user():
     ratings = simulated_ratings(n_users=600, n_items=60, per_user=9)[0]
     ratings["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(ratings["user"], "D")
     assert len(picks(LARC(split="global").fit(ratings), 7)) == 10
+
+
+def test_of_two_ratings_on_one_date_the_later_row_stands_until_a_removal_on_that_date(larc_folder):
+    model, day = nextpick.load(larc_folder), 1_900_000_000_000_000
+    item = model.items.ids[0]
+    model.replay(["new"] * 2, [item] * 2, [1, 5], [day] * 2)
+    assert model.ratings("new") == {item: 5}
+    model.remove_rating("new", item, day)
+    assert model.ratings("new") == {}
+    model.forget("new")
+    model.remove_rating("new", item)
+    assert "new" not in model.fitted.audience.users.ids

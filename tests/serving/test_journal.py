@@ -113,7 +113,8 @@ def test_it_is_read_as_a_log_without_forgotten_users_or_its_password(journal, ad
         assert not erased or journal.erase("bob") == erased
         log, provenance = read_clicks(address)
         assert (log["item"].tolist(), log["time"].astype("int64").tolist()) == (["007", "b"], [5, 7])
-        assert read_ratings(address)[0].drop(columns="time").to_numpy().tolist() == [["ann", "a", 4.5]]
+        rated = read_ratings(address)[0].drop(columns="time")
+        assert rated.to_numpy().tolist() == [["ann", "a", 1], ["ann", "a", 4.5]]
     assert provenance.rows - sum(provenance.removed.values()) == 2
     assert SECRET not in provenance.model_dump_json() + str(nextpick.inspect(address))
 
@@ -144,6 +145,9 @@ def test_ratings_with_epoch_times_or_none_are_followed_by_the_journal(tmp_path):
     dated = export.assign(timestamp=[881250949] * 3 + [now() // 10**6 + 60])
     for table, of_second in ((export, 2), (dated, 5)):
         log = read_ratings(nextpick.with_journal(table, tmp_path / "journal"))[0]
+        assert len(log) == 6  # with the two that were replaced, which only the split may drop
+        log = log.sort_values("time") if "time" in log else log
+        log = log.drop_duplicates(["user", "item"], keep="last")
         assert sorted(log[["user", "item", "rating"]].to_numpy().tolist()) == [
             ["1", "a", 1],
             ["1", "c", 5],
@@ -167,7 +171,7 @@ def test_clicks_that_both_the_log_and_the_journal_hold_count_once(tmp_path):
 def test_a_released_feedback_file_opens_whole_with_its_wal(serve, tmp_path):
     """0.2.0 wrote it, from simulated ratings, and was killed. Three of its five rows are only in the -wal."""
     file = shutil.copytree(ROOT / "tests/stored/feedback", tmp_path / "old") / "larc_feedback.sqlite"
-    assert len(read_ratings(file)[0]) == 4
+    assert len(read_ratings(file)[0]) == 5
     with closing(
         sqlite3.connect(shutil.copytree(ROOT / "tests/stored/feedback", tmp_path / "was") / file.name)
     ) as was:

@@ -8,6 +8,7 @@ import pytest
 
 import nextpick
 from nextpick.journal.records import DAY, now
+from nextpick.ratings.data.simulator import simulated_ratings
 
 
 @pytest.fixture
@@ -78,11 +79,24 @@ def test_a_models_newer_rating_beats_the_journals_and_loses_to_the_next(serve, l
     item = model.items.ids[0]
     rate(serve(larc_folder), "new", item, 1)
     model.observe("new", item, 5, now() + DAY)  # from an export whose clock runs ahead
-    model.save(tmp_path / "retrained")
-    restarted = serve(tmp_path / "retrained")
+    model.save(tmp_path / "newer")
+    restarted = serve(tmp_path / "newer")
     assert ratings(restarted, "new") == [(item, 5)]
     rate(restarted, "new", item, 2)
-    assert ratings(restarted, "new") == ratings(serve(tmp_path / "retrained"), "new") == [(item, 2)]
+    assert ratings(restarted, "new") == ratings(serve(tmp_path / "newer"), "new") == [(item, 2)]
+
+
+def test_a_model_retrained_from_the_journal_counts_each_rating_once(serve, larc_folder, model, tmp_path):
+    client, (a, b) = serve(larc_folder), model.items.ids[:2]
+    for item, value in ((a, 5), (b, 4), (a, 2)):
+        rate(client, "new", item, value)
+    export, films = simulated_ratings(n_users=200, n_items=240, per_user=45)
+    retrained = nextpick.LARC().fit(nextpick.with_journal(export, tmp_path / "journal.sqlite"), films)
+    assert retrained.ratings("new") == {a: 2, b: 4}
+    retrained.save(tmp_path / "retrained")
+    restarted = serve(tmp_path / "retrained")
+    assert ratings(restarted, "new") == [(a, 2), (b, 4)]
+    assert restarted.get("/interests?user=new").json() == retrained.interests("new").to_dict()
 
 
 def test_ratings_are_applied_after_rows_were_deleted_by_hand(serve, larc_folder, model, tmp_path):

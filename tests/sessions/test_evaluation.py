@@ -116,14 +116,15 @@ def test_the_strongest_rule_is_chosen_and_the_lead_is_over_it():
 
 
 def test_it_reaches_its_accuracy_on_a_real_shop(real_data):
-    """The last 1,500 of the e-shop's first 7,500 sessions are the test. It measures 70.2% and 24.6%."""
+    """The last 1,500 of the e-shop's first 7,500 sessions are the test. It measures 70.6% and 25.5%."""
     clicks = read_clicks(real_data / "eshop")[0]
     number = clicks["session"].cat.codes
-    model = PIAGNN(dimensions=32, epochs=3, second_stage=False).fit(clicks[number < 6_000])
+    model = PIAGNN(dimensions=32, epochs=3).fit(clicks[number < 6_000])
     test = sessions_of(clicks[number.between(6_000, 7_499)])[0]
     metrics = evaluate(model.state, test, make_pairs(test))[1]
     assert metrics["recall_at_20"] > 0.69 > metrics["transition_recall_at_20"] + 0.04
-    assert metrics["mrr_at_20"] > 0.238
+    assert metrics["mrr_at_20"] > 0.248
+    assert metrics["network_mrr_at_20"] > 0.238
 
 
 def test_memory_does_not_grow_with_pairs_times_items(piagnn):

@@ -99,22 +99,22 @@ def _as_log(rows: pd.DataFrame, source: Source, columns: Columns, reading: Readi
     """For an update, it takes the shape of the model's first log."""
     first = reading.first_log.columns if reading.first_log else {}
     if of_ratings:
-        log = _standing(rows)[["user", "item", "rating", "time"]]
+        log = _not_taken_back(rows)[["user", "item", "rating", "time"]]
     else:
         log = _events(rows, has_sessions=not first or "session" in first)
         is_impersonal = "session" in log and (is_left_out(columns.user) or log["user"].isna().all())
         log = log.drop(columns="user") if is_impersonal else log
     log = _renumbered(log)
     read = Rows(columns={role: [role] for role in log}, count=len(rows), format="nextpick's journal")
-    read.removed += {"ratings that were changed or taken back": len(rows) - len(log)}
+    read.removed += {"ratings that were taken back, or given twice": len(rows) - len(log)}
     return log, read.provenance(source, log, columns, reading)
 
 
 def _followed_by(log: pd.DataFrame, provenance: Provenance, rows: pd.DataFrame, name: str) -> Log:
     count = len(log) + len(rows)
     if "rating" in log:
-        both = _standing(pd.concat([log.assign(kind=RATING), rows], ignore_index=True))[log.columns]
-        reason = "ratings that were changed or taken back"
+        both = _not_taken_back(pd.concat([log.assign(kind=RATING), rows], ignore_index=True))[log.columns]
+        reason = "ratings that were taken back, or given twice"
     else:
         if "time" not in log:
             raise NextpickError(
@@ -151,11 +151,12 @@ def _events(rows: pd.DataFrame, has_sessions: bool) -> pd.DataFrame:
     )
 
 
-def _standing(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each user's newest rating of each item, unless it was taken back. A row with no time is the oldest."""
-    newest_last = rows.sort_values("time", kind="stable", na_position="first")
-    latest = newest_last.drop_duplicates(["user", "item"], keep="last").sort_index()
-    return latest[latest["kind"] == RATING]
+def _not_taken_back(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row with no time is the oldest. Replaced ratings stay, as a split in time must not look ahead."""
+    newest_first = rows.sort_values("time", kind="stable", na_position="first")[::-1]
+    is_removal = newest_first["kind"] != RATING
+    is_gone = is_removal.groupby([newest_first["user"], newest_first["item"]], dropna=False).cummax()
+    return newest_first[~is_gone].drop_duplicates(["user", "item", "rating", "time"]).sort_index()
 
 
 def _renumbered(log: pd.DataFrame) -> pd.DataFrame:

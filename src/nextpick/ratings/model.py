@@ -279,6 +279,11 @@ class LARC(Recommender):
             numeric = values.dtype.kind in "iuf"
             for extreme in (values.min(), values.max()) if numeric else values.tolist():
                 self.check_rating(item_ids[0], float(str(extreme)) if numeric else extreme)
+        if when is not None:  # of two rows with one time, the later is the correction, as in `fit`
+            kept = (
+                ~pd.DataFrame({"user": rows, "item": codes, "time": when}).duplicated(keep="last").to_numpy()
+            )
+            rows, codes, values, when = rows[kept], codes[kept], values[kept], when[kept]
         if self.forgotten:
             kept = ~self.forgotten.rows(pd.Series(names, dtype="category").take(rows), when)
             rows, codes, values = rows[kept], codes[kept], values[kept]
@@ -498,6 +503,8 @@ class LARC(Recommender):
     def _learn_one(self, user: Any, item: Any, rating: float, time: int | None) -> None:
         name, code, audience = user_id(user), self._item_code(item), self.fitted.audience
         when = None if time is None else microseconds([time])
+        if time is None and np.isnan(rating) and audience.users.code(name) == UNKNOWN:
+            return  # there is nothing to remove, and a forgotten user's id must not come back
         if time is None or not self.forgotten.covers(name, time):
             audience.learn(np.array([audience.join(name)], np.int32), code, rating, when)
 

@@ -45,6 +45,7 @@ def write_report(
         finding=summary,
         reference=table["model"][0],
         statistics=statistics,
+        test=outcomes[0].details["test"],
         given={f"piagnn.{name}": value for name, value in overrides.items()}
         | ({"recipe": recipe} if recipe != "default" else {})
         | ({"epochs": epochs} if epochs else {}),

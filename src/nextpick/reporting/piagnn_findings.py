@@ -72,12 +72,18 @@ class Findings:
         )
 
     @property
+    def unreachable(self) -> str:
+        """The lists of histories leave out seen items, so a repeat can never be found."""
+        share = self.metrics["repeat_share"]
+        return f", of which {share:.1%} were already in the history and so count as misses" if share else ""
+
+    @property
     def headline(self) -> str:
         model, metrics = self.model, self.metrics
         if self.is_of_histories:
             return (
                 f"{model}: HR@10 {metrics['hr_at_10']:.2%}, NDCG@10 {metrics['ndcg_at_10']:.2%} "
-                f"on the last items of {metrics['test_pairs']:,} users"
+                f"on the last items of {metrics['test_pairs']:,} users{self.unreachable}"
             )
         if self.main_job == "basket":
             return (

@@ -83,7 +83,11 @@ def train_and_test(
         state.settings.model_dump(),
         metrics | {"training_seconds": seconds},
         units,
-        {"chosen": chosen | ({"second_stage": "network_rank" in table} if settings.second_stage else {})},
+        {
+            "chosen": chosen | ({"second_stage": "network_rank" in table} if settings.second_stage else {}),
+            "test": {key: value for key, value in scores.items() if "_sessions" in key}
+            | {"orders": state.orders},
+        },
     )
 
 
