@@ -246,12 +246,12 @@ def test_a_global_model_needs_no_returning_user():
     assert len(picks(LARC(split="global").fit(ratings), 7)) == 10
 
 
-def test_of_two_ratings_on_one_date_the_later_row_stands_until_a_removal_on_that_date(larc_folder):
+def test_of_two_ratings_on_one_date_the_later_row_stands_until_it_is_removed(larc_folder):
     model, day = nextpick.load(larc_folder), 1_900_000_000_000_000
     item = model.items.ids[0]
     model.replay(["new"] * 2, [item] * 2, [1, 5], [day] * 2)
     assert model.ratings("new") == {item: 5}
-    model.remove_rating("new", item, day)
+    model.remove_rating("new", item, day + 1)
     assert model.ratings("new") == {}
     model.forget("new")
     model.remove_rating("new", item)

@@ -241,7 +241,7 @@ class LARC(Recommender):
         Args:
             user: The user's id.
             item: The id of an item that the model knows.
-            time: When it was taken back, as for `observe`. A newer rating stays.
+            time: When it was taken back, as for `observe`. A rating that is no older stays.
 
         >>> larc.observe("bob", "7", 5)
         >>> larc.remove_rating("bob", "7")

@@ -68,15 +68,12 @@ class Audience:
         return UserState(items, ratings, fitted[:2], self.automaton.profile(items, ratings), user, times)
 
     def standing(self, user: int) -> Rows:
-        """The user's newest rating of each item, oldest first. Of two with one time, the first stands.
-
-        A removal with that time beats both.
-        """
+        """The user's newest rating of each item, oldest first. Of two with one time, the first stands."""
         if not self._has_observed(user):
             return self._fitted_rows(user)
         rows = self.everything(user)
         no_later_than = np.where(rows.times == UNDATED, self.undated_until, rows.times)
-        newest_first = np.lexsort((~np.isnan(rows.ratings), ~no_later_than))
+        newest_first = np.argsort(~no_later_than, kind="stable")
         kept = np.sort(newest_first[np.unique(rows.items[newest_first], return_index=True)[1]])
         kept = kept[~np.isnan(rows.ratings[kept])]
         return rows.take(kept[np.argsort(rows.times[kept], kind="stable")])
